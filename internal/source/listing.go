@@ -1,0 +1,121 @@
+package source
+
+import (
+	"context"
+	"regexp"
+	"strings"
+
+	"github.com/google/go-containerregistry/pkg/name"
+)
+
+// Listing is what a remote offered at one moment: all refs of a git repository,
+// or one tag of an OCI repository.
+type Listing struct {
+	repository string
+	// commits maps full ref names to commits, with annotated tags peeled.
+	commits map[string]string
+	// head is the default branch, if the server names it.
+	head string
+	tag  *Revision
+}
+
+// Pinned returns the revision of a Remote that names a commit or a digest, and
+// so needs no Listing.
+func Pinned(r Remote) (Revision, bool) {
+	switch r.Kind {
+	case Git:
+		if ref := strings.ToLower(strings.TrimSpace(r.Ref)); commitID.MatchString(ref) {
+			return Revision{Name: objectFormat(ref) + ":" + ref, Pin: ref}, true
+		}
+	case OCI:
+		ref, _ := parseOCI(r) // An invalid Remote is not pinned.
+		if digest, ok := ref.(name.Digest); ok {
+			return Revision{Name: digest.DigestStr(), Pin: digest.DigestStr()}, true
+		}
+	}
+	return Revision{}, false
+}
+
+func objectFormat(commit string) string {
+	if len(commit) == 64 {
+		return "sha256"
+	}
+	return "sha1"
+}
+
+// List asks a git or OCI remote what it has. Temporary files go under tmpDir,
+// or the system's folder if that is empty.
+func List(ctx context.Context, r Remote, tmpDir string) (*Listing, error) {
+	switch r.Kind {
+	case OCI:
+		rev, err := resolveOCI(ctx, r)
+		if err != nil {
+			return nil, err
+		}
+		return &Listing{tag: &rev}, nil
+	case Git:
+		c, err := newGitClient(ctx, r, tmpDir, true)
+		if err != nil {
+			return nil, err
+		}
+		defer c.close()
+		// Naming a git folder keeps git from looking for one, and its settings, above.
+		out, err := c.run(ctx, c.private, "--git-dir=.", "ls-remote", "--symref", "--", c.address)
+		if err != nil {
+			return nil, err
+		}
+		return parseListing(r.String(), string(out)), nil
+	default:
+		return nil, invalid("a source of kind %q has no refs to resolve; use Git or OCI", r.Kind)
+	}
+}
+
+// maxHeadName bounds the one text of the server's choosing that reaches status.
+const maxHeadName = 255
+
+func parseListing(repository, text string) *Listing {
+	l := &Listing{repository: repository, commits: map[string]string{}, head: "HEAD"}
+	for line := range strings.Lines(text) {
+		value, ref, _ := strings.Cut(strings.TrimSuffix(line, "\n"), "\t")
+		if branch, ok := strings.CutPrefix(value, "ref: refs/heads/"); ok && ref == "HEAD" {
+			if len(branch) <= maxHeadName && !badRef.MatchString(branch) {
+				l.head = branch
+			}
+		} else if commitID.MatchString(value) {
+			// An annotated tag's commit follows the tag, and replaces it.
+			l.commits[strings.TrimSuffix(ref, "^{}")] = value
+		}
+	}
+	return l
+}
+
+var shortCommit = regexp.MustCompile(`^[0-9a-fA-F]{7,39}$`)
+
+// Revision looks up a Remote's Ref. A branch wins over a tag of the same name,
+// so that pushing a tag cannot get around a branch's protection.
+func (l *Listing) Revision(ref string) (Revision, error) {
+	if l.tag != nil {
+		return *l.tag, nil
+	}
+	ref = strings.TrimSpace(ref)
+	label, candidates := ref, []string{"refs/heads/" + ref, "refs/tags/" + ref}
+	switch {
+	case ref == "" || ref == "HEAD":
+		label, candidates = l.head, []string{"HEAD"}
+	case strings.HasPrefix(ref, "refs/"):
+		candidates = []string{ref}
+	}
+	for _, candidate := range candidates {
+		if commit, ok := l.commits[candidate]; ok {
+			return Revision{Name: label + "@" + objectFormat(commit) + ":" + commit, Pin: commit}, nil
+		}
+	}
+	switch {
+	case candidates[0] == "HEAD":
+		return Revision{}, fail(RefNotFound, "%s has no default branch; push a commit, or set ref", l.repository)
+	case shortCommit.MatchString(ref):
+		return Revision{}, fail(RefNotFound, "%s has no branch or tag %q; to name a commit, write its full id", l.repository, ref)
+	default:
+		return Revision{}, fail(RefNotFound, "%s has no branch or tag %q; push it, or correct ref", l.repository, ref)
+	}
+}

@@ -1,0 +1,232 @@
+package source
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"io"
+	"net/http"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/google/go-containerregistry/pkg/authn"
+	"github.com/google/go-containerregistry/pkg/name"
+	v1 "github.com/google/go-containerregistry/pkg/v1"
+	"github.com/google/go-containerregistry/pkg/v1/remote"
+	"github.com/google/go-containerregistry/pkg/v1/remote/transport"
+)
+
+const (
+	fluxLayer = "application/vnd.cncf.flux.content.v1.tar+gzip"
+	zipLayer  = "archive/zip"
+)
+
+var digestSuffix = regexp.MustCompile(`@sha256:[0-9a-fA-F]*\s*$`)
+
+// cutDigest splits an OCI URL before its @sha256:….
+func cutDigest(rawURL string) (rest, digest string) {
+	digest = digestSuffix.FindString(rawURL)
+	return strings.TrimSuffix(rawURL, digest), digest
+}
+
+func parseOCI(r Remote) (name.Reference, error) {
+	const advice = "write it as oci://registry/repository:tag or oci://registry/repository@sha256:…"
+	address := strings.TrimRight(strings.TrimSpace(r.URL), "/")
+	if scheme, rest, ok := strings.Cut(address, "://"); ok {
+		if address = rest; !strings.EqualFold(scheme, "oci") {
+			return nil, invalid("%s:// URLs are not allowed as an OCI source; %s", Redact(scheme), advice)
+		}
+	}
+	if rest, _ := cutDigest(address); strings.Contains(rest, "@") {
+		return nil, invalid("an OCI URL takes no user or password, which belong in the source's Secret; %s", advice)
+	}
+	options := []name.Option{name.WithDefaultRegistry("")}
+	if r.Insecure {
+		options = append(options, name.Insecure)
+	}
+	ref, err := name.ParseReference(address, options...)
+	if want := strings.TrimSpace(r.Ref); err == nil && want != "" {
+		separator := ":"
+		if strings.Contains(want, ":") {
+			separator = "@"
+		}
+		ref, err = name.ParseReference(ref.Context().Name()+separator+want, options...)
+	}
+	if err != nil || ref.Context().RegistryStr() == "" {
+		return nil, invalid("the OCI URL %q or its tag is not valid; %s, in lower case", r, advice)
+	}
+	if err := r.credentials().validate(); err != nil {
+		return nil, err
+	}
+	return ref, nil
+}
+
+func (c credentials) registryLogins() (map[string]authn.AuthConfig, error) {
+	if c.dockerConfig == "" {
+		return nil, nil
+	}
+	var config struct {
+		Auths map[string]authn.AuthConfig `json:"auths"`
+	}
+	if err := json.Unmarshal([]byte(c.dockerConfig), &config); err != nil {
+		return nil, invalid("the key .dockerconfigjson of the source's Secret does not parse; make it with kubectl create secret docker-registry")
+	}
+	return config.Auths, nil
+}
+
+// authenticator picks the Docker login whose key is the longest prefix of the
+// repository, or else the Secret's plain keys.
+func (c credentials) authenticator(repository name.Repository) (authn.Authenticator, error) {
+	logins, err := c.registryLogins()
+	if err != nil {
+		return nil, err
+	}
+	config := authn.AuthConfig{Username: c.username, Password: c.password, RegistryToken: c.bearerToken}
+	best := ""
+	for key, login := range logins {
+		scope := strings.Trim(strings.TrimPrefix(strings.TrimPrefix(strings.ToLower(key), "https://"), "http://"), "/")
+		scope = strings.TrimSuffix(strings.TrimSuffix(scope, "/v1"), "/v2") + "/"
+		if strings.HasPrefix(scope, "docker.io/") {
+			scope = "index." + scope
+		}
+		if strings.HasPrefix(strings.ToLower(repository.Name())+"/", scope) && len(scope) > len(best) {
+			config, best = login, scope
+		}
+	}
+	if config == (authn.AuthConfig{}) {
+		return authn.Anonymous, nil
+	}
+	return authn.FromConfig(config), nil
+}
+
+// httpsOnly keeps the registry client from falling back to plain HTTP, which it
+// does unasked for loopback and private addresses.
+type httpsOnly struct{ http.RoundTripper }
+
+func (t httpsOnly) RoundTrip(req *http.Request) (*http.Response, error) {
+	if req.URL.Scheme != "https" {
+		return nil, errors.New("plain HTTP is not allowed")
+	}
+	return t.RoundTripper.RoundTrip(req)
+}
+
+// withRegistry calls use with a client for the Remote, and explains its error.
+func withRegistry(r Remote, use func(*remote.Puller, name.Reference) error) error {
+	ref, err := parseOCI(r)
+	if err != nil {
+		return err
+	}
+	creds := r.credentials()
+	auth, err := creds.authenticator(ref.Context())
+	if err != nil {
+		return err
+	}
+	guarded, err := creds.transport()
+	if err != nil {
+		return err
+	}
+	defer guarded.CloseIdleConnections()
+	var roundTripper http.RoundTripper = guarded
+	if !r.Insecure {
+		roundTripper = httpsOnly{guarded}
+	}
+	// Callers retry on their own schedule.
+	puller, err := remote.NewPuller(remote.WithAuth(auth), remote.WithTransport(roundTripper),
+		remote.WithRetryStatusCodes(), remote.WithRetryPredicate(func(error) bool { return false }))
+	if err == nil {
+		err = use(puller, ref)
+	}
+	if err != nil {
+		return registryError("oci://"+ref.Name(), err)
+	}
+	return nil
+}
+
+func registryError(what string, err error) *Error {
+	var status *transport.Error
+	switch {
+	case errors.As(err, &status):
+		switch status.StatusCode {
+		case http.StatusUnauthorized, http.StatusForbidden:
+			return fail(SourceAuthFailed, "%s refused access; check the URL, and set secretRef to a Secret with .dockerconfigjson, or username and password", what)
+		case http.StatusNotFound:
+			return fail(RefNotFound, "%s does not exist; push it, or correct the URL", what)
+		default:
+			return fail(SourceUnavailable, "the registry of %s answered HTTP %d; check it, or wait for the next try", what, status.StatusCode)
+		}
+	case strings.Contains(err.Error(), "HTTP response to HTTPS client"), strings.Contains(err.Error(), "does not look like a TLS handshake"):
+		return fail(SourceUnavailable, "the registry of %s speaks plain HTTP; serve it over HTTPS, or set insecure: true", what)
+	case strings.Contains(err.Error(), "does not match requested digest"):
+		return invalid("the manifest of %s does not match its digest; push it again, and check the registry", what)
+	default:
+		return networkError(what, err)
+	}
+}
+
+func resolveOCI(ctx context.Context, r Remote) (Revision, error) {
+	var rev Revision
+	err := withRegistry(r, func(puller *remote.Puller, ref name.Reference) error {
+		// HEAD requests do not count against registries' pull limits.
+		descriptor, err := puller.Head(ctx, ref)
+		if err != nil {
+			return err
+		}
+		rev = Revision{Name: ref.Identifier() + "@" + descriptor.Digest.String(), Pin: descriptor.Digest.String()}
+		return nil
+	})
+	return rev, err
+}
+
+func fetchOCI(ctx context.Context, r Remote, digest, dir string) error {
+	if _, err := v1.NewHash(digest); err != nil {
+		return invalid("%q is not a whole sha256 digest", digest)
+	}
+	r.Ref = digest
+	return withRegistry(r, func(puller *remote.Puller, ref name.Reference) error {
+		manifest, err := puller.Get(ctx, ref)
+		if err != nil {
+			return err
+		}
+		chosen, ok := moduleLayer(manifest.Manifest)
+		if !ok {
+			return invalid("%s is no module: it needs one tar.gz or zip layer; push it with flux push artifact, or as an OpenTofu module package", r)
+		}
+		layer, err := puller.Layer(ctx, ref.Context().Digest(chosen.Digest.String()))
+		if err != nil {
+			return err
+		}
+		content, err := layer.Compressed()
+		if err != nil {
+			return err
+		}
+		defer content.Close() //nolint:errcheck // It is only read.
+		// Stopping at the declared size leaves the verdict on the digest to the unpacker.
+		declared := io.LimitReader(content, cmp.Or(chosen.Size, MaxBytes))
+		if chosen.MediaType == zipLayer {
+			return unpackZip(declared, chosen.Digest.String(), dir)
+		}
+		return Unpack(declared, chosen.Digest.String(), dir)
+	})
+}
+
+// moduleLayer finds the layer that holds the files. With several plain tar.gz
+// layers, as in a container image, any choice would lose some.
+func moduleLayer(rawManifest []byte) (v1.Descriptor, bool) {
+	manifest, err := v1.ParseManifest(bytes.NewReader(rawManifest))
+	if err != nil {
+		return v1.Descriptor{}, false
+	}
+	for _, layer := range manifest.Layers {
+		if layer.MediaType == fluxLayer || layer.MediaType == zipLayer {
+			return layer, true
+		}
+	}
+	archives := slices.DeleteFunc(manifest.Layers, func(l v1.Descriptor) bool { return !strings.HasSuffix(string(l.MediaType), "gzip") })
+	if len(archives) != 1 {
+		return v1.Descriptor{}, false
+	}
+	return archives[0], true
+}

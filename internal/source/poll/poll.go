@@ -1,0 +1,188 @@
+// Package poll watches git and OCI sources for the manager. It asks each
+// repository once per set of credentials, however many workspaces use it, and
+// never makes its caller wait for the network.
+package poll
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"sync"
+	"time"
+
+	"github.com/driftsafe/driftsafe/internal/source"
+)
+
+const (
+	maxPolls    = 16
+	pollTimeout = 30 * time.Second
+	// freshEnough is how old a poll may be to answer a new subscriber. People
+	// push and then apply, and expect what they pushed.
+	freshEnough = 2 * time.Second
+)
+
+// Poller answers which revision a source has. It is safe for concurrent use.
+type Poller struct {
+	interval time.Duration
+	tmpDir   string
+	notify   func(subscriber string)
+
+	ctx     context.Context
+	stop    context.CancelFunc
+	started chan struct{}
+	workers sync.WaitGroup
+
+	pollSlots chan struct{}
+	treeSlots chan struct{}
+	// treeWanted is received by an idle tree, which then gives up its slot.
+	treeWanted chan struct{}
+
+	mu            sync.Mutex
+	repositories  map[string]*repository
+	subscriptions map[string]*subscription
+	commits       map[commitKey]*commit
+	questions     map[string][]*question
+}
+
+// subscription is one subscriber's view of a repository.
+type subscription struct {
+	repository   *repository
+	ref          string
+	webhookToken string
+	// waitsFor is the number of the first poll that may answer.
+	waitsFor int
+	known    bool
+	revision source.Revision
+	err      error
+}
+
+// New returns a Poller that keeps its files under tmpDir. It calls notify, which
+// must not block for long, when a subscriber has a new answer to collect.
+func New(interval time.Duration, tmpDir string, notify func(subscriber string)) *Poller {
+	ctx, stop := context.WithCancel(context.Background())
+	return &Poller{
+		interval: max(interval, minPollGap), tmpDir: tmpDir, notify: notify,
+		ctx: ctx, stop: stop, started: make(chan struct{}),
+		pollSlots:     make(chan struct{}, maxPolls),
+		treeSlots:     make(chan struct{}, maxTrees),
+		treeWanted:    make(chan struct{}),
+		repositories:  map[string]*repository{},
+		subscriptions: map[string]*subscription{},
+		commits:       map[commitKey]*commit{},
+		questions:     map[string][]*question{},
+	}
+}
+
+// Start polls until ctx ends, and returns once its processes and files are gone.
+// Call it once.
+func (p *Poller) Start(ctx context.Context) error {
+	if p.tmpDir != "" {
+		if err := os.MkdirAll(p.tmpDir, 0o700); err != nil {
+			return fmt.Errorf("creating the folder for polling sources: %w", err)
+		}
+	}
+	close(p.started)
+	<-ctx.Done()
+	p.mu.Lock()
+	p.stop()
+	p.mu.Unlock()
+	p.workers.Wait()
+	return nil
+}
+
+// spawn runs work between Start and its end. The caller holds the lock.
+func (p *Poller) spawn(work func()) {
+	if p.ctx.Err() != nil {
+		return
+	}
+	p.workers.Go(func() {
+		select {
+		case <-p.started:
+			work()
+		case <-p.ctx.Done():
+		}
+	})
+}
+
+// Lookup subscribes to r, in place of the subscriber's earlier source, and
+// returns its revision. Known is false until there is an answer, which may be a
+// *source.Error; an error comes with the last good revision, if there was one.
+func (p *Poller) Lookup(subscriber string, r source.Remote) (rev source.Revision, known bool, err error) {
+	err = source.Validate(r)
+	rev, pinned := source.Pinned(r)
+	identity := r.Identity()
+
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if err != nil {
+		p.unsubscribe(subscriber)
+		return source.Revision{}, true, err
+	}
+	if pinned {
+		p.unsubscribe(subscriber)
+		return rev, true, nil
+	}
+	s := p.subscriptions[subscriber]
+	if s == nil || s.repository.identity != identity || s.ref != r.Ref {
+		p.unsubscribe(subscriber)
+		s = p.subscribe(subscriber, identity, r)
+	}
+	s.webhookToken = r.WebhookToken()
+	if !s.known {
+		return s.revision, false, nil
+	}
+	return s.revision, true, s.err
+}
+
+func (p *Poller) subscribe(subscriber, identity string, r source.Remote) *subscription {
+	repo := p.repositories[identity]
+	if repo == nil {
+		repo = p.watch(identity, r)
+	}
+	s := &subscription{repository: repo, ref: r.Ref, waitsFor: repo.polls}
+	repo.subscriptions[subscriber], p.subscriptions[subscriber] = s, s
+	recent := time.Since(repo.began) < freshEnough
+	switch {
+	case repo.polling && recent:
+	case !repo.polling && recent && repo.answer(s) && s.err == nil:
+	default:
+		s.refresh()
+	}
+	return s
+}
+
+func (p *Poller) unsubscribe(subscriber string) {
+	s := p.subscriptions[subscriber]
+	if s == nil {
+		return
+	}
+	delete(p.subscriptions, subscriber)
+	delete(s.repository.subscriptions, subscriber)
+	if len(s.repository.subscriptions) == 0 {
+		s.repository.stop()
+		delete(p.repositories, s.repository.identity)
+	}
+}
+
+func (s *subscription) refresh() {
+	s.known, s.waitsFor = false, s.repository.polls+1
+	s.repository.wake()
+}
+
+// Refresh polls the subscriber's source now. Until a poll that began after this
+// call has ended, Lookup reports that the revision is not known.
+func (p *Poller) Refresh(subscriber string) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if s := p.subscriptions[subscriber]; s != nil {
+		s.refresh()
+	}
+}
+
+// Forget ends a subscription. A repository's polls end with its last one.
+func (p *Poller) Forget(subscriber string) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.unsubscribe(subscriber)
+	delete(p.questions, subscriber)
+}

@@ -1,0 +1,146 @@
+package poll
+
+import (
+	"context"
+	"fmt"
+	"math/rand/v2"
+	"time"
+
+	"github.com/driftsafe/driftsafe/internal/source"
+)
+
+// minPollGap makes a burst of refreshes or webhooks share a poll.
+const minPollGap = 100 * time.Millisecond
+
+// repository is one remote with one set of credentials. The Poller's lock
+// guards the fields that change.
+type repository struct {
+	identity string
+	// name is what a webhook calls it.
+	name   string
+	remote source.Remote
+	wakeUp chan struct{}
+	stop   context.CancelFunc
+
+	subscriptions map[string]*subscription
+	// polls counts those that have begun; the last began at began.
+	polls   int
+	began   time.Time
+	polling bool
+	// listing is the last good one, and err the outcome of the last poll.
+	listing *source.Listing
+	err     error
+}
+
+func (r *repository) wake() {
+	select {
+	case r.wakeUp <- struct{}{}:
+	default:
+	}
+}
+
+// answer gives s the outcome of the last poll, and reports whether that is news.
+func (r *repository) answer(s *subscription) bool {
+	before := *s
+	s.known, s.err = true, r.err
+	if r.listing != nil {
+		rev, err := r.listing.Revision(s.ref)
+		if err == nil {
+			s.revision = rev
+		} else if s.err == nil {
+			s.err = err
+		}
+	}
+	return !before.known || before.revision != s.revision || fmt.Sprint(before.err) != fmt.Sprint(s.err)
+}
+
+// watch starts polling a repository. The caller holds the lock.
+func (p *Poller) watch(identity string, r source.Remote) *repository {
+	ctx, stop := context.WithCancel(p.ctx)
+	repo := &repository{identity: identity, remote: r, wakeUp: make(chan struct{}, 1), stop: stop, subscriptions: map[string]*subscription{}}
+	if r.Kind == source.Git {
+		repo.name = source.RepositoryName(r.URL)
+	}
+	p.repositories[identity] = repo
+	p.spawn(func() {
+		var failingSince time.Time
+		for ctx.Err() == nil {
+			next := p.interval - rand.N(p.interval/10) // Spreads the polls out after a restart.
+			if p.poll(ctx, repo) {
+				failingSince = time.Time{}
+			} else {
+				if failingSince.IsZero() {
+					failingSince = time.Now()
+				}
+				next = min(next, retryDelay(time.Since(failingSince)))
+			}
+			pause(ctx, minPollGap, nil)
+			pause(ctx, next-minPollGap, repo.wakeUp)
+		}
+	})
+	return repo
+}
+
+// retryDelay grows with the outage: one that is mended soon is noticed within
+// seconds, and a lasting one costs no more than ordinary polling.
+func retryDelay(failingFor time.Duration) time.Duration { return max(time.Second, failingFor/8) }
+
+func pause(ctx context.Context, d time.Duration, wakeUp <-chan struct{}) {
+	select {
+	case <-ctx.Done():
+	case <-wakeUp:
+	case <-time.After(d):
+	}
+}
+
+// poll asks the remote once and reports whether every subscriber got a revision.
+func (p *Poller) poll(ctx context.Context, repo *repository) bool {
+	select {
+	case p.pollSlots <- struct{}{}:
+	case <-ctx.Done():
+		return false
+	}
+	p.mu.Lock()
+	repo.polls++
+	repo.began, repo.polling = time.Now(), true
+	select {
+	case <-repo.wakeUp: // This poll serves whoever asked before it.
+	default:
+	}
+	p.mu.Unlock()
+
+	limited, cancel := context.WithTimeout(ctx, pollTimeout)
+	listing, err := source.List(limited, repo.remote, p.tmpDir)
+	cancel()
+	<-p.pollSlots
+	if ctx.Err() != nil {
+		return false
+	}
+	changed, healthy := p.publish(repo, listing, err)
+	for _, subscriber := range changed {
+		p.notify(subscriber)
+	}
+	return healthy
+}
+
+// publish answers all subscribers under one lock, so that none sees a commit
+// before another can.
+func (p *Poller) publish(repo *repository, listing *source.Listing, err error) (changed []string, healthy bool) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	repo.polling, repo.err = false, err
+	if err == nil {
+		repo.listing = listing
+	}
+	healthy = err == nil
+	for subscriber, s := range repo.subscriptions {
+		if s.waitsFor > repo.polls {
+			continue
+		}
+		if repo.answer(s) {
+			changed = append(changed, subscriber)
+		}
+		healthy = healthy && s.err == nil
+	}
+	return changed, healthy
+}
