@@ -1,0 +1,89 @@
+package diagnose
+
+import (
+	"regexp"
+	"strings"
+)
+
+const (
+	maskedValue = "(value)"
+	withheld    = "(withheld, as it may quote values)"
+)
+
+// Mask returns d fit for a log: every value that an inconsistency diagnostic
+// quotes is replaced, and wording that is not known is withheld whole. Any
+// other diagnostic is returned as it is.
+func Mask(d Diagnostic) Diagnostic {
+	asError := d
+	asError.Severity = SeverityError
+	m, ok := read(asError, nil)
+	if !ok {
+		return d
+	}
+	d.Summary = m.title
+	switch clause := maskClause(m.clause); {
+	case strings.HasPrefix(clause, "."):
+		d.Detail = m.lead + clause
+	case m.lead == "" && m.address != "":
+		d.Detail = "Reported for " + m.address + " " + clause
+	default:
+		d.Detail = strings.TrimSpace(m.lead + " " + clause)
+	}
+	return d
+}
+
+// valueFree matches a known clause once its values are masked. In the
+// patterns V is a masked value, K a map key or an index, and N a number.
+var valueFree = regexp.MustCompile(strings.NewReplacer(
+	"{V}", regexp.QuoteMeta(maskedValue),
+	"{K}", `(?:\d+|"(?:[^"\\]|\\.)*")`,
+	"{N}", `\d+`,
+	"{ACTION}", `(?:NoOp|Create|Read|Update|Delete|Forget|DeleteThenCreate|CreateThenDelete|CreateThenForget|ForgetThenCreate)`,
+).Replace(`^(?:` + strings.Join([]string{
+	``,
+	`from {ACTION} to {ACTION}`,
+	`(?:[Rr]oot (?:object|resource) )?was (?:{V}|null|known|present|absent), but now (?:{V}|null|unknown|present|absent)`,
+	`inconsistent values for sensitive attribute`,
+	`wrong final value type: (?:(?:attribute|element) {K}: |incorrect \w+ element type: )*` +
+		`(?:incorrect object attributes|(?:string|number|bool|object|tuple|list|map|set| of )+ required|attribute {K} is required)`,
+	`final value {V} does not conform to planning placeholder {V}`,
+	`(?:new )?(?:element|block key) {K} has (?:vanished|appeared)`,
+	`(?:planned|actual) set element {V} does not correlate with any element in (?:actual|plan)`,
+	`(?:length|block set length|block count) changed from {N} to {N}`,
+	`null block value after apply`,
+	`(?:planned value {V}|sensitive planned value) for (?:a non-computed attribute|unknown dynamic block)`,
+	`(?:planned value {V}|sensitive planned value) does not match config value(?: {V})?(?: nor prior value(?: {V})?)?`,
+	`planned unknown (?:value )?for (?:configured value|configured block|non-computed block)`,
+	`planned for (?:absence|existence) but config wants (?:absence|existence)`,
+	`(?:block )?count in plan \((?:{N}|{V})\) disagrees with count in config \((?:{N}|{V})\)`,
+	`(?:block|map) key {K} from (?:plan|config) is not present in (?:plan|config)`,
+	`attribute representing a (?:list|set|map) of nested blocks must be empty to indicate no blocks, not null`,
+	`(?:attribute|element) representing nested block must not be unknown itself; set nested attribute values to unknown instead`,
+	`planned value for write-only attribute is not null`,
+	`for a non-existent attribute path {V}`,
+	`that is not wholly known`,
+	`during (?:planning|refresh)`,
+	`, was: {V}, now: {V}`,
+}, "|") + `)(?:\.+(?: |$)|$)`))
+
+// maskClause returns the first sentence of a clause without its values.
+func maskClause(clause string) string {
+	var masked strings.Builder
+	for c := (cursor{text: clause}); c.pos < len(c.text); {
+		start := c.pos
+		switch {
+		case c.value():
+			masked.WriteString(maskedValue)
+		case c.quoted(), c.name():
+			masked.WriteString(c.text[start:c.pos])
+		default:
+			masked.WriteByte(c.text[c.pos])
+			c.pos++
+		}
+	}
+	known := valueFree.FindString(strings.Join(strings.Fields(masked.String()), " "))
+	if known == "" && clause != "" {
+		return withheld
+	}
+	return strings.TrimSpace(known)
+}

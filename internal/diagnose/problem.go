@@ -1,0 +1,148 @@
+package diagnose
+
+import (
+	"cmp"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+)
+
+// Kind is a kind of failure that is no inconsistency.
+type Kind string
+
+// The kinds of Problem.
+const (
+	KindConfiguration    Kind = "Configuration"
+	KindCredentials      Kind = "Credentials"
+	KindThrottled        Kind = "Throttled"
+	KindNetwork          Kind = "Network"
+	KindAlreadyExists    Kind = "AlreadyExists"
+	KindLocked           Kind = "Locked"
+	KindStalePlan        Kind = "StalePlan"
+	KindDependencyLock   Kind = "DependencyLock"
+	KindUnknownExpansion Kind = "UnknownExpansion"
+	KindStatePersist     Kind = "StatePersist"
+	KindProvider         Kind = "Provider"
+)
+
+// Problem describes a failure that is no inconsistency.
+type Problem struct {
+	Kind Kind `json:"kind"`
+	// Retryable tells whether a retry with the same inputs could help.
+	Retryable bool `json:"retryable,omitempty"`
+	// Lock is the state lock in the way, if the engine described it.
+	Lock *Lock `json:"lock,omitempty"`
+	// Message says what failed, where, and what to do. It holds no attribute
+	// value, so it may go in a status condition.
+	Message string `json:"message"`
+}
+
+// Lock is a state lock that someone holds.
+type Lock struct {
+	ID string `json:"id"`
+	// Who is user@hostname, so for a runner it names the pod.
+	Who       string    `json:"who,omitempty"`
+	Operation string    `json:"operation,omitempty"`
+	Created   time.Time `json:"created,omitzero"`
+}
+
+// Summarize describes the gravest error among ds: unsaved state, then one that
+// no retry can mend, then any other. It passes over warnings and
+// inconsistencies, and returns the zero Problem if nothing else is left.
+func Summarize(ds []Diagnostic) Problem {
+	var problems []Problem
+	for _, d := range ds {
+		if _, inconsistent := read(d, nil); d.IsError() && !inconsistent {
+			problems = append(problems, describe(d))
+		}
+	}
+	if len(problems) == 0 {
+		return Problem{}
+	}
+	worst := slices.MinFunc(problems, func(a, b Problem) int {
+		return cmp.Or(cmp.Compare(b.gravity(), a.gravity()), cmp.Compare(a.Message, b.Message))
+	})
+	if len(problems) > 1 {
+		worst.Message += fmt.Sprintf(" The run's log has all %d errors.", len(problems))
+	}
+	return worst
+}
+
+func (p Problem) gravity() int {
+	switch {
+	case p.Kind == KindStatePersist:
+		return 4
+	case !p.Retryable:
+		return 3
+	case p.Lock != nil:
+		return 2
+	case p.Kind != KindProvider:
+		return 1
+	}
+	return 0
+}
+
+func describe(d Diagnostic) Problem {
+	summary := strings.TrimSpace(d.Summary)
+	detail := strings.Join(strings.Fields(d.Detail), " ")
+	v, coreSummary := judge(d, summary, detail)
+	p := Problem{Kind: v.kind, Retryable: v.retryable}
+
+	var what []string
+	if coreSummary != "" {
+		what = append(what, coreSummary)
+		if name := safeName.FindStringSubmatch(detail); name != nil {
+			what = append(what, "("+strings.Join(name[1:], "")+")")
+		}
+	}
+	if v.kind == KindLocked {
+		if p.Lock = lockOf(d.Detail); p.Lock != nil {
+			what = append(what, "(lock "+shorten(p.Lock.ID, maxNameInHint)+")")
+		}
+	}
+	p.Message = v.label + place(d)
+	if len(what) > 0 {
+		p.Message += ": " + strings.Join(what, " ")
+	}
+	p.Message += ". " + v.advice
+	return p
+}
+
+// place returns " in ADDRESS at FILE:LINE", as far as it is known.
+func place(d Diagnostic) string {
+	var s string
+	if d.Address != "" {
+		s = " in " + shorten(d.Address, maxAddressInHint)
+	}
+	if d.Range != nil && d.Range.Filename != "" {
+		s += fmt.Sprintf(" at %s:%d", shorten(d.Range.Filename, maxAddressInHint), d.Range.Start.Line)
+	}
+	return s
+}
+
+var lockField = regexp.MustCompile(`(?m)^[ \t]*(ID|Who|Operation|Created):[ \t]*(.*?)\s*$`)
+
+func lockOf(detail string) *Lock {
+	_, info, _ := strings.Cut(detail, "Lock Info:")
+	var lock Lock
+	for _, field := range lockField.FindAllStringSubmatch(info, -1) {
+		switch value := field[2]; field[1] {
+		case "ID":
+			lock.ID = value
+		case "Who":
+			lock.Who = value
+		case "Operation":
+			lock.Operation = value
+		case "Created":
+			if created, err := time.Parse("2006-01-02 15:04:05.999999999 -0700 MST", value); err == nil {
+				lock.Created = created.UTC()
+			}
+		}
+	}
+	if lock.ID == "" {
+		return nil
+	}
+	return &lock
+}
