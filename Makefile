@@ -9,7 +9,7 @@ $(error go is not on PATH: install it from https://go.dev/dl)
 endif
 
 MODULE := github.com/driftsafe/driftsafe
-VERSION ?= $(shell sed -n 's/^version: //p' charts/driftsafe/Chart.yaml 2>/dev/null)
+VERSION ?= $(shell sed -n 's/^appVersion: //p' charts/driftsafe/Chart.yaml)
 LDFLAGS = -s -w -X $(MODULE)/internal/version.Version=$(VERSION)
 SEED ?= 1
 FAULTS ?= 200
@@ -28,7 +28,7 @@ help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / {printf "  %-13s %s\n", $$1, $$2}' Makefile
 
 tools: ## Install the pinned tools into .tools/ (other targets install what they need)
-	@hack/tools.sh $(TEST_TOOLS) lint generate
+	@hack/tools.sh $(TEST_TOOLS) lint generate promtool
 
 build: ## Build bin/manager, bin/runner and bin/kubectl-driftsafe
 	go build -ldflags '$(LDFLAGS)' -o bin/ ./cmd/manager ./cmd/runner ./cmd/kubectl-driftsafe
@@ -49,6 +49,7 @@ test: ## Run unit, property and API-server tests with real engines; needs no roo
 	CGO_ENABLED=1 go test -race -vet=off -timeout 30m $$(go list ./... | grep -Ev '/test/(e2e|chaos|bench)(/|$$)')
 
 fuzz: ## Run every fuzz target for FUZZTIME
+	@hack/tools.sh $(TEST_TOOLS)
 	@hack/fuzz.sh $(FUZZTIME)
 
 dev-up: ## Start the local cluster and install or update driftsafe in it
@@ -68,8 +69,8 @@ test-browser: ## Test the dashboard in a browser; needs chromium on PATH
 	@hack/tools.sh $(TEST_TOOLS)
 	go test -tags browser -vet=off $$(grep -rlE --include '*_test.go' '^//go:build.*browser' cmd internal test | xargs dirname | sort -u | sed 's|^|./|')
 
-test-alerts: ## Test the alert rules; needs promtool on PATH
-	@command -v promtool >/dev/null || { echo "error: promtool is not on PATH: install it from your distribution" >&2; exit 1; }
+test-alerts: ## Test the alert rules with promtool
+	@hack/tools.sh promtool
 	promtool test rules test/chart/testdata/alerts_test.yaml
 
 chaos: dev-up build ## Inject FAULTS faults, chosen by SEED, and check the promises

@@ -35,3 +35,15 @@ wait_for() {
     sleep 0.2
   done
 }
+
+docker_answers() { docker info &>/dev/null; }
+
+# debian_packages PACKAGE... installs those that are missing.
+debian_packages() {
+  need apt-get "without a Docker engine, the local cluster and the image builds need Debian"
+  dpkg -s "$@" &>/dev/null && return
+  ((EUID == 0)) || die "installing $* needs root"
+  say "Installing Debian packages: $*"
+  apt-get -qq update
+  DEBIAN_FRONTEND=noninteractive apt-get -qq -o DPkg::Lock::Timeout=600 install --no-install-recommends "$@" >/dev/null
+}

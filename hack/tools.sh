@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Installs pinned tools into .tools/. Needs no root. A group that is up to date costs nothing.
 # Usage: hack/tools.sh GROUP...
-# Groups: generate lint kube engines providers servers system node kind bench
+# Groups: generate lint kube engines providers servers system promtool node kind bench
 # shellcheck source=hack/lib.sh
 source "$(dirname "$0")/lib.sh"
 
@@ -96,6 +96,16 @@ group_system() {
   for program in git ssh ssh-keygen gcc; do
     has "$program" || ln -sf "$TOOLS/system/bin/$program" "$TOOLS/bin/"
   done
+}
+
+# conda-forge's Prometheus lacks promtool. Debian's package is only unpacked, so no service starts.
+group_promtool() {
+  has promtool && return
+  has apt-get || need promtool "it comes with Prometheus"
+  mkdir -p "$STAGE"
+  (cd "$STAGE" && apt-get -qq download prometheus 2>/dev/null) || die "could not download Debian's prometheus package: run apt-get update"
+  dpkg-deb --fsys-tarfile "$STAGE"/*.deb | tar -C "$STAGE" -x --strip-components 2 ./usr/bin/promtool
+  keep promtool
 }
 
 group_node() {

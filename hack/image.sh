@@ -1,0 +1,77 @@
+#!/usr/bin/env bash
+# Builds targets of the Dockerfile: with Docker where an engine answers, otherwise with buildah, as
+# root, on a base that mmdebstrap makes from Debian's packages. The binaries must be in bin/.
+# Usage: hack/image.sh COMMAND
+#   warm                      Build the layers that hold none of our code.
+#   save TARGET NAME ARCHIVE  Build an image and write it to an archive.
+#   load TARGET NAME          Build an image and add it to the local cluster.
+# shellcheck source=hack/lib.sh
+source "$(dirname "$0")/lib.sh"
+STORE=$TOOLS/images
+BASE=localhost/debian:bookworm
+cd "$ROOT"
+
+# The mount namespace keeps buildah's mounts from outliving it.
+builder() { BUILDAH_ISOLATION=chroot unshare --mount buildah --root "$STORE/layers" --runroot "$STORE/run" --storage-driver overlay "$@"; }
+
+make_base() {
+  ((EUID == 0)) || die "building images needs a Docker engine, or else root"
+  debian_packages buildah mmdebstrap
+  builder inspect --type image $BASE &>/dev/null && return
+  say "Making the Debian base image"
+  local container
+  # The base fetches packages the way this machine does.
+  apt-config dump | grep -E '^Acquire::(Check-|https?::Proxy)' >"$STORE/apt.conf" || true
+  mmdebstrap --quiet --variant apt --aptopt "$STORE/apt.conf" \
+    --dpkgopt force-unsafe-io --dpkgopt='path-exclude=/usr/share/'{info,locale,man}'/*' \
+    bookworm "$STORE/base.tar"
+  container=$(builder from scratch)
+  builder add --quiet "$container" "$STORE/base.tar" /
+  builder commit --quiet --rm "$container" $BASE >/dev/null
+  rm "$STORE/base.tar"
+}
+
+# build TARGET NAME
+build() {
+  if docker_answers; then
+    docker build --quiet --target "$1" --tag "$2" . >/dev/null
+    return
+  fi
+  make_base
+  builder build --layers --pull-never --build-arg BASE=$BASE --target "$1" --tag "$2" . &>"$STORE/build.log" ||
+    die "could not build $1: $(tail -n 20 "$STORE/build.log")"
+}
+
+# save TARGET NAME ARCHIVE
+save() {
+  build "$1" "$2"
+  rm -f "$3"
+  if docker_answers; then
+    docker save --output "$3" "$2"
+  else
+    builder push --quiet "$2" "docker-archive:$3:$2"
+  fi
+}
+
+# load TARGET NAME
+load() {
+  build "$1" "$2"
+  if docker_answers; then
+    docker save "$2" | hack/cluster.sh import -
+    return
+  fi
+  # The layout keeps blobs between builds, and the node is sent only those that it lacks.
+  rm -f "$STORE/oci/index.json"
+  builder push --quiet --disable-compression "$2" "oci:$STORE/oci:$2"
+  hack/cluster.sh ctr content list --quiet | sed 's|^sha256:|blobs/sha256/|' >"$STORE/present"
+  tar -C "$STORE/oci" --exclude-from "$STORE/present" -c oci-layout index.json blobs | hack/cluster.sh import -
+}
+
+mkdir -p "$STORE"
+exec 9>"$STORE/lock"
+flock 9
+case ${1:-} in
+  warm) hack/tools.sh engines providers && build dev-runner-base driftsafe.test/dev-runner-base ;;
+  save | load) "$@" ;;
+  *) sed -n '4,7s/^# //p' "$0" >&2 && exit 2 ;;
+esac
