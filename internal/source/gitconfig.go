@@ -31,7 +31,17 @@ func GitEnv(r Remote, privateDir string) ([]string, error) {
 	if g.creds.identity != "" {
 		files.content[sshConfigFile] += "Host *\n\tInclude ~/.ssh/config /etc/ssh/ssh_config\n"
 	}
-	return files.write()
+	var env []string
+	if bundle := os.Getenv("GIT_SSL_CAINFO"); bundle != "" && g.creds.ca != "" {
+		// This variable outranks git's settings, so the CA has to join its file.
+		trusted, err := os.ReadFile(bundle)
+		if err != nil {
+			return nil, invalid("cannot read GIT_SSL_CAINFO: %v", err)
+		}
+		env = []string{"GIT_SSL_CAINFO=" + files.add("bundle.crt", string(trusted)+"\n"+g.creds.ca)}
+	}
+	written, err := files.write()
+	return append(env, written...), err
 }
 
 const (

@@ -1,0 +1,239 @@
+// Package install provides the runner with an engine and with providers: from
+// the image, from a cache volume that concurrent runs share, or by a verified
+// download.
+package install
+
+import (
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/ProtonMail/go-crypto/openpgp"
+	"github.com/hashicorp/go-version"
+)
+
+// The engines' names.
+const (
+	Terraform = "Terraform"
+	OpenTofu  = "OpenTofu"
+)
+
+const (
+	platform        = runtime.GOOS + "_" + runtime.GOARCH
+	downloadTimeout = 15 * time.Minute
+)
+
+// Request says which engine a run needs.
+type Request struct {
+	// Name is Terraform or OpenTofu.
+	Name string `json:"name"`
+	// Version is exact or a constraint. Empty allows any.
+	Version string `json:"version,omitempty"`
+	// Mirror is a base URL to download from, in place of the maker's.
+	Mirror string `json:"mirror,omitempty"`
+	// Key is an armored PGP public key to trust, in place of the maker's.
+	Key string `json:"key,omitempty"`
+}
+
+// Binary is an engine that is ready to run.
+type Binary struct {
+	Path    string `json:"path"`
+	Version string `json:"version"`
+}
+
+// Error is a failure fit for a status condition.
+type Error struct {
+	Message string `json:"message"`
+	// Retryable is true if the failure can end by itself.
+	Retryable bool `json:"retryable,omitempty"`
+}
+
+func (e *Error) Error() string { return e.Message }
+
+func refuse(format string, args ...any) *Error { return &Error{Message: fmt.Sprintf(format, args...)} }
+
+func retry(format string, args ...any) *Error {
+	return &Error{Message: fmt.Sprintf(format, args...), Retryable: true}
+}
+
+// product is what differs between the engines.
+type product struct {
+	command  string
+	list     func(context.Context, *wanted) ([]*version.Version, error)
+	download func(ctx context.Context, w *wanted, v *version.Version, dir string) error
+}
+
+var products = map[string]product{
+	Terraform: {"terraform", listTerraform, downloadTerraform},
+	OpenTofu:  {"tofu", listTofu, downloadTofu},
+}
+
+// wanted is a checked Request.
+type wanted struct {
+	Request
+	product
+	// constraints is empty if any version will do, and exact set if only one.
+	constraints version.Constraints
+	exact       *version.Version
+}
+
+func parseRequest(r Request) (*wanted, error) {
+	r.Version = strings.TrimSpace(r.Version)
+	r.Mirror = strings.TrimRight(strings.TrimSpace(r.Mirror), "/")
+	r.Key = strings.TrimSpace(cleanText(r.Key))
+	p, ok := products[r.Name]
+	if !ok {
+		return nil, refuse("unknown engine %q; set engine.name to Terraform or OpenTofu", r.Name)
+	}
+	w := &wanted{Request: r, product: p}
+	if r.Version != "" {
+		var err error
+		if w.constraints, err = version.NewConstraint(r.Version); err != nil {
+			return nil, refuse("engine.version %q is not valid; write a version such as 1.9.1, or a constraint such as ~> 1.9", r.Version)
+		}
+		w.exact, _ = version.NewVersion(r.Version) // A constraint is no version.
+	}
+	return w, nil
+}
+
+func cleanText(text string) string {
+	return strings.ReplaceAll(strings.TrimPrefix(text, "\ufeff"), "\r\n", "\n")
+}
+
+func (w *wanted) allows(v *version.Version) bool {
+	if w.constraints == nil {
+		return v.Prerelease() == ""
+	}
+	return w.constraints.Check(v)
+}
+
+// Engine returns an engine that fits r: the one on PATH, else the newest in the
+// cache, else the newest release, downloaded to scratchDir and verified. An
+// empty cacheDir means no cache, and a failing cache is passed over. Errors are
+// of type *Error.
+func Engine(ctx context.Context, r Request, cacheDir, scratchDir string) (Binary, error) {
+	w, err := parseRequest(r)
+	if err != nil {
+		return Binary{}, err
+	}
+	if binary, ok := w.fromImage(ctx); ok {
+		return binary, nil
+	}
+	cache := newStore(cacheDir, "engines")
+	if binary, ok := w.fromCache(cache); ok {
+		return binary, nil
+	}
+	binary, err := w.fromRelease(ctx, scratchDir)
+	if err != nil {
+		return Binary{}, err
+	}
+	// A full or read-only cache costs the next run a download, and this one nothing.
+	_ = cache.publish(w.cachePrefix()+binary.Version+"_", filepath.Dir(binary.Path), func(string) bool { return true })
+	return binary, nil
+}
+
+// cachePrefix includes the key, so that a run never uses what another key signed.
+func (w *wanted) cachePrefix() string {
+	key := sha256.Sum256([]byte(w.Key))
+	return fmt.Sprintf("%s_%s_%x_", w.command, platform, key[:8])
+}
+
+func (w *wanted) fromCache(cache store) (Binary, bool) {
+	type entry struct {
+		name    string
+		version *version.Version
+	}
+	var entries []entry
+	for _, name := range cache.names() {
+		rest, ours := strings.CutPrefix(name, w.cachePrefix())
+		number, _, _ := strings.Cut(rest, "_")
+		if v, err := version.NewVersion(number); ours && err == nil && w.allows(v) {
+			entries = append(entries, entry{name, v})
+		}
+	}
+	slices.SortFunc(entries, func(a, b entry) int { return b.version.Compare(a.version) })
+	for _, e := range entries {
+		if dir, ok := cache.use(e.name); ok {
+			return Binary{Path: filepath.Join(dir, w.command), Version: e.version.String()}, true
+		}
+	}
+	return Binary{}, false
+}
+
+func (w *wanted) fromRelease(ctx context.Context, scratchDir string) (Binary, error) {
+	if err := w.checkDownloadSettings(); err != nil {
+		return Binary{}, err
+	}
+	ctx, cancel := context.WithTimeout(ctx, downloadTimeout)
+	defer cancel()
+	v, err := w.choose(ctx)
+	if err != nil {
+		return Binary{}, err
+	}
+	dir, err := filepath.Abs(filepath.Join(scratchDir, w.command+"-"+v.String()))
+	if err == nil {
+		err = errors.Join(os.RemoveAll(dir), os.MkdirAll(dir, 0o755))
+	}
+	if err != nil {
+		return Binary{}, diskError(err)
+	}
+	binary := Binary{Path: filepath.Join(dir, w.command), Version: v.String()}
+	if err = w.download(ctx, w, v, dir); err == nil {
+		err = w.checkRuns(ctx, binary.Path, v)
+	}
+	if err != nil {
+		_ = os.RemoveAll(dir) // Nothing refers to it.
+		return Binary{}, err
+	}
+	return binary, nil
+}
+
+func (w *wanted) checkDownloadSettings() error {
+	if w.Mirror != "" && !strings.HasPrefix(w.Mirror, "https://") && !strings.HasPrefix(w.Mirror, "http://") {
+		return refuse("the %s mirror must be a URL that starts with https:// or http://", w.Name)
+	}
+	if w.Key != "" {
+		if _, err := openpgp.ReadArmoredKeyRing(strings.NewReader(w.Key)); err != nil {
+			return refuse("the signing key for %s does not parse; use the output of gpg --armor --export", w.Name)
+		}
+	}
+	return nil
+}
+
+func (w *wanted) choose(ctx context.Context) (*version.Version, error) {
+	if w.exact != nil {
+		return w.exact, nil
+	}
+	released, err := w.list(ctx, w)
+	if err != nil {
+		return nil, err
+	}
+	released = slices.DeleteFunc(released, func(v *version.Version) bool { return !w.allows(v) })
+	if len(released) == 0 {
+		return nil, refuse("no release of %s at %s fits %q; correct engine.version", w.Name, w.server(), w.Version)
+	}
+	return slices.MaxFunc(released, (*version.Version).Compare), nil
+}
+
+// checkRuns catches a binary that was unpacked in part, and a mirror that serves
+// one signed release under the name of another.
+func (w *wanted) checkRuns(ctx context.Context, path string, want *version.Version) error {
+	if err := os.Chmod(path, 0o755); err != nil {
+		return diskError(err)
+	}
+	got, err := askVersion(ctx, path)
+	if err != nil {
+		return retry("the downloaded %s %s does not run (%v); check the pod's free disk space, and that its volumes allow execution", w.Name, want, err)
+	}
+	if !got.Equal(want) {
+		return refuse("%s served %s %s when asked for %s; repair the mirror", w.server(), w.Name, got, want)
+	}
+	return nil
+}

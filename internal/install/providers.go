@@ -1,0 +1,120 @@
+package install
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/hashicorp/hcl/v2"
+	"github.com/hashicorp/hcl/v2/gohcl"
+	"github.com/hashicorp/hcl/v2/hclsyntax"
+)
+
+// Providers is the providers' part of a cache volume. Its methods take the path
+// of .terraform.lock.hcl and of the engine's data folder, usually .terraform.
+// Their errors are worth a line in the log, but need not fail a run.
+//
+// The engine never writes to the volume and never chooses a version from it: it
+// only finds some of what the lock file names already installed.
+type Providers struct{ store store }
+
+// ProviderCache returns the providers in cacheDir. If that is empty, the methods
+// do nothing.
+func ProviderCache(cacheDir string) Providers { return Providers{newStore(cacheDir, "providers")} }
+
+// Prepare links the cached providers that match the lock file into dataDir, so
+// that init does not download them. Call it when the lock file is in place;
+// without one it does nothing.
+func (p Providers) Prepare(lockFile, dataDir string) error {
+	return p.each(lockFile, dataDir, func(l lockedProvider, installed string) error {
+		if info, err := os.Lstat(installed); err == nil {
+			target, _ := os.Readlink(installed) // What is no link is not ours.
+			if info.IsDir() || filepath.Dir(target) != string(p.store) {
+				return nil
+			}
+			// An earlier run's link: init must not write through it if the lock file changed.
+			if err := os.Remove(installed); err != nil {
+				return err
+			}
+		}
+		for _, hash := range l.Hashes {
+			if hashName(hash) == "" {
+				continue
+			}
+			if dir, ok := p.store.use(l.cachePrefix() + hashName(hash)); ok {
+				return errors.Join(os.MkdirAll(filepath.Dir(installed), 0o755), os.Symlink(dir, installed))
+			}
+		}
+		return nil
+	})
+}
+
+// Publish adds the providers that init downloaded to the cache, if they match
+// the lock file. It may run while the engine plans.
+func (p Providers) Publish(lockFile, dataDir string) error {
+	return p.each(lockFile, dataDir, func(l lockedProvider, installed string) error {
+		if info, _ := os.Lstat(installed); info == nil || !info.IsDir() {
+			return nil // A link leads to the cache or to the image: nothing was downloaded.
+		}
+		return p.store.publish(l.cachePrefix(), installed, func(hash string) bool { return slices.Contains(l.Hashes, hash) })
+	})
+}
+
+func (p Providers) each(lockFile, dataDir string, do func(l lockedProvider, installed string) error) error {
+	if p.store == "" {
+		return nil
+	}
+	text, err := os.ReadFile(lockFile)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	locked, err := parseLock(text)
+	if err != nil {
+		return err
+	}
+	var errs []error
+	for _, l := range locked {
+		if err := do(l, filepath.Join(dataDir, "providers", l.Address, l.Version, platform)); err != nil {
+			errs = append(errs, fmt.Errorf("caching the provider %s %s: %w", l.Address, l.Version, err))
+		}
+	}
+	return errors.Join(errs...)
+}
+
+type lockedProvider struct {
+	Address string   `hcl:"address,label"`
+	Version string   `hcl:"version"`
+	Hashes  []string `hcl:"hashes,optional"`
+	Rest    hcl.Body `hcl:",remain"`
+}
+
+// cachePrefix is for people who look at the volume; the hash identifies an entry.
+func (l lockedProvider) cachePrefix() string {
+	return filepath.Base(l.Address) + "_" + l.Version + "_" + platform + "_"
+}
+
+func parseLock(text []byte) ([]lockedProvider, error) {
+	var lock struct {
+		Providers []lockedProvider `hcl:"provider,block"`
+		Rest      hcl.Body         `hcl:",remain"`
+	}
+	file, diagnostics := hclsyntax.ParseConfig(text, ".terraform.lock.hcl", hcl.InitialPos)
+	if !diagnostics.HasErrors() {
+		diagnostics = gohcl.DecodeBody(file.Body, nil, &lock)
+	}
+	if diagnostics.HasErrors() {
+		return nil, diagnostics
+	}
+	for _, l := range lock.Providers {
+		if dir := l.Address + "/" + l.Version; !fs.ValidPath(dir) || strings.Count(dir, "/") != 3 || strings.Contains(l.Version, "/") {
+			return nil, fmt.Errorf(".terraform.lock.hcl: %q at version %q is no provider", l.Address, l.Version)
+		}
+	}
+	return lock.Providers, nil
+}
