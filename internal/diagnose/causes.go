@@ -54,7 +54,7 @@ var catalogue = []entry{
 	{
 		cause: HelmSetType, section: "helmsettype",
 		match: func(e evidence) bool {
-			return e.ofType("helm_release") && e.class == PlanChanged && e.under("set", "set_sensitive")
+			return e.class == PlanChanged && e.under("set", "set_sensitive") && (e.ofType("helm_release") || strings.Contains(e.clause, `"type":cty.`))
 		},
 		advice: "A `{attribute}` block changed once its value was known. Set `type` (`\"string\"` or `\"auto\"`) in each such block, " +
 			"and quote interpolated values, as in `value = \"${var.x}\"`.",
