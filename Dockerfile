@@ -20,7 +20,7 @@ COPY bin/manager /usr/local/bin/driftsafe-manager
 # Terraform's licence keeps it out of the published image; the runner downloads it when asked to.
 FROM common AS runner-base
 ENTRYPOINT ["/usr/local/bin/driftsafe-runner"]
-COPY .tools/bin/tofu /usr/local/bin/
+COPY .tools/bin/tofu .tools/bin/tofu.version /usr/local/bin/
 
 FROM runner-base AS runner
 COPY bin/runner /usr/local/bin/driftsafe-runner
@@ -29,7 +29,7 @@ COPY bin/runner /usr/local/bin/driftsafe-runner
 FROM runner-base AS dev-runner-base
 ENV TF_CLI_CONFIG_FILE=/etc/terraformrc
 COPY hack/terraformrc /etc/
-COPY .tools/bin/terraform /usr/local/bin/
+COPY .tools/bin/terraform .tools/bin/terraform.version /usr/local/bin/
 COPY .tools/providers /opt/providers
 
 FROM dev-runner-base AS dev-runner

@@ -42,6 +42,21 @@ build() {
     die "could not build $1: $(tail -n 20 "$STORE/build.log")"
 }
 
+# Puts the big layers, uncompressed, in the layout that load pushes to. buildah then skips them.
+warm() {
+  local name=driftsafe.test/dev-runner-base stamp=$STORE/oci/inputs inputs
+  hack/tools.sh engines providers
+  inputs=$(cksum Dockerfile hack/terraformrc .tools/stamps/{engines,providers})
+  [[ -f $stamp && $(<"$stamp") == "$inputs" ]] && return
+  build dev-runner-base $name
+  docker_answers && return
+  rm -rf "$STORE/oci"
+  mkdir -p "$STORE/oci/blobs"
+  builder push --quiet --disable-compression $name "dir:$STORE/oci/blobs/sha256"
+  rm "$STORE"/oci/blobs/sha256/{version,manifest.json}
+  echo "$inputs" >"$stamp"
+}
+
 # save TARGET NAME ARCHIVE
 save() {
   build "$1" "$2"
@@ -55,23 +70,24 @@ save() {
 
 # load TARGET NAME
 load() {
+  warm
   build "$1" "$2"
   if docker_answers; then
     docker save "$2" | hack/cluster.sh import -
     return
   fi
-  # The layout keeps blobs between builds, and the node is sent only those that it lacks.
+  # The node is sent only the blobs that it lacks.
   rm -f "$STORE/oci/index.json"
-  builder push --quiet --disable-compression "$2" "oci:$STORE/oci:$2"
+  builder push --quiet "$2" "oci:$STORE/oci:$2"
   hack/cluster.sh ctr content list --quiet | sed 's|^sha256:|blobs/sha256/|' >"$STORE/present"
   tar -C "$STORE/oci" --exclude-from "$STORE/present" -c oci-layout index.json blobs | hack/cluster.sh import -
+  find "$STORE/oci/blobs" -type f -newer "$STORE/oci/inputs" -delete
 }
 
 mkdir -p "$STORE"
 exec 9>"$STORE/lock"
 flock 9
 case ${1:-} in
-  warm) hack/tools.sh engines providers && build dev-runner-base driftsafe.test/dev-runner-base ;;
-  save | load) "$@" ;;
+  warm | save | load) "$@" ;;
   *) sed -n '4,7s/^# //p' "$0" >&2 && exit 2 ;;
 esac

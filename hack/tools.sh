@@ -21,8 +21,16 @@ unpack() { conda "$STAGE" --no-deps "$@"; }
 # keep PROGRAM... links programs from $STAGE to .tools/bin.
 keep() { (cd "$STAGE/bin" && ln -f "$@" "$TOOLS/bin/"); }
 
-# engine NAME VERSION keeps an unpacked engine under a versioned name.
-engine() { ln -f "$STAGE/bin/$1" "$TOOLS/engines/$1-$2"; }
+# engine NAME VERSION PATH... keeps an unpacked engine at each PATH below .tools/.
+# The .version file beside it saves the runner from starting the engine to ask.
+engine() {
+  local binary=$STAGE/bin/$1 version=$2 path
+  shift 2
+  for path; do
+    ln -f "$binary" "$TOOLS/$path"
+    echo "$version $(stat -c %s "$binary")" >"$TOOLS/$path.version"
+  done
+}
 
 # mirror DIR adds the unpacked providers to a filesystem mirror that serves both registries.
 mirror() {
@@ -49,12 +57,11 @@ group_kube() {
 
 group_engines() {
   unpack terraform=1.5.7 opentofu=1.9.1
-  engine terraform 1.5.7
-  engine tofu 1.9.1
+  engine terraform 1.5.7 engines/terraform-1.5.7
+  engine tofu 1.9.1 engines/tofu-1.9.1
   unpack terraform="$TERRAFORM_VERSION" opentofu="$OPENTOFU_VERSION"
-  ln -f "$STAGE"/bin/{terraform,tofu} "$TOOLS/bin/"
-  engine terraform "$TERRAFORM_VERSION"
-  engine tofu "$OPENTOFU_VERSION"
+  engine terraform "$TERRAFORM_VERSION" "engines/terraform-$TERRAFORM_VERSION" bin/terraform
+  engine tofu "$OPENTOFU_VERSION" "engines/tofu-$OPENTOFU_VERSION" bin/tofu
 }
 
 group_providers() {
