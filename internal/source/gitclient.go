@@ -118,6 +118,7 @@ func inherit(names ...string) []string {
 var gitSettings = []string{
 	"-c", "core.hooksPath=/dev/null", "-c", "core.fsync=none", "-c", "gc.auto=0", "-c", "maintenance.auto=false",
 	"-c", "fetch.unpackLimit=1", "-c", "checkout.workers=4", "-c", "http.lowSpeedLimit=1", "-c", "http.lowSpeedTime=120",
+	"-c", "safe.directory=*", // A volume's root belongs to root, not to the pod's user.
 }
 
 // gitFailure is an exit of git. Its text may quote the server, so it is only

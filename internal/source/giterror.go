@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"regexp"
+	"strings"
 )
 
 func advise(reason, format string) func(string) *Error {
@@ -60,8 +61,10 @@ func (c *gitClient) explain(ctx context.Context, err error) *Error {
 			return networkError(c.String(), err)
 		}
 	}
+	// Git quotes the URL, and a repository may well be called "certificates".
+	text := strings.ReplaceAll(failure.stderr, strings.TrimRight(c.address, "/"), "")
 	for _, symptom := range gitSymptoms {
-		if symptom.text.MatchString(failure.stderr) {
+		if symptom.text.MatchString(text) {
 			return symptom.advice(c.String())
 		}
 	}

@@ -2,7 +2,6 @@ package source
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -203,13 +202,24 @@ func fetchOCI(ctx context.Context, r Remote, digest, dir string) error {
 			return err
 		}
 		defer content.Close() //nolint:errcheck // It is only read.
-		// Stopping at the declared size leaves the verdict on the digest to the unpacker.
-		declared := io.LimitReader(content, cmp.Or(chosen.Size, MaxBytes))
+		declared := &sizedLayer{io.LimitedReader{R: content, N: chosen.Size}}
 		if chosen.MediaType == zipLayer {
 			return unpackZip(declared, chosen.Digest.String(), dir)
 		}
 		return Unpack(declared, chosen.Digest.String(), dir)
 	})
+}
+
+// sizedLayer ends cleanly at a layer's declared size. The registry client reports
+// a wrong digest there like a broken connection; the unpacker names it.
+type sizedLayer struct{ io.LimitedReader }
+
+func (l *sizedLayer) Read(p []byte) (int, error) {
+	n, err := l.LimitedReader.Read(p)
+	if l.N <= 0 {
+		err = io.EOF
+	}
+	return n, err
 }
 
 // moduleLayer finds the layer that holds the files. With several plain tar.gz

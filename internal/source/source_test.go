@@ -1,0 +1,157 @@
+package source
+
+import (
+	"errors"
+	"net/netip"
+	"strings"
+	"testing"
+
+	"github.com/driftsafe/driftsafe/test/servers"
+)
+
+var sshKeys = with(with(nil, "identity", "key"), "known_hosts", "host")
+
+func TestValidate(t *testing.T) {
+	for _, c := range []struct {
+		kind            Kind
+		url, ref, words string
+	}{
+		{Git, "HTTPS://example.com/a/b", "feature/x", ""},
+		{Git, "git@example.com:a/b.git", "", ""},
+		{Git, "ssh://git@[2001:db8::1]:2222/a.git", "", ""},
+		{Git, "FILE:///srv/a.git", "", "file://"},
+		{Git, "/srv/a.git", "", "local path"},
+		{Git, "./a:b", "", "local path"},
+		{Git, "", "", "local path"},
+		{Git, "ext::true", "", "ext::"},
+		{Git, "git::https://example.com/a.git", "", "git::"},
+		{Git, "git://example.com/a.git", "", "git://"},
+		{Git, "ssh://-host/a.git", "", "no valid host"},
+		{Git, "-user@example.com:a.git", "", "plain user name"},
+		{Git, "ssh://me:canary@example.com/a.git", "", "no password"},
+		{Git, "https://me:canary/x@example.com/a.git", "", "does not parse"},
+		{Git, "https://example.com/a.git//modules/x", "", "source.path"},
+		{Git, "git@example.com:a.git?ref=v1", "", "in ref"},
+		{Git, "https://example.com/a.git", "--all", "not a valid git name"},
+		{OCI, "oci://example.com/a/b:v1\n", "", ""},
+		{OCI, "example.com/a/b:v1@sha256:" + strings.Repeat("a", 64), "", ""},
+		{OCI, "oci://example.com/A", "", "lower case"},
+		{OCI, "oci://module", "", "oci://registry/repository"},
+		{OCI, "oci://me:canary@example.com/a", "", "no user or password"},
+		{OCI, "file:///srv/a", "", "file://"},
+		{Artifact, "http://source-controller.flux-system.svc./a.tar.gz", "", ""},
+		{Artifact, "file:///srv/a.tar.gz", "", "file://"},
+		{"Helm", "https://example.com", "", "unknown source kind"},
+	} {
+		t.Run(c.url, func(t *testing.T) {
+			err := Validate(Remote{Kind: c.kind, URL: c.url, Ref: c.ref, Credentials: sshKeys})
+			if c.words == "" {
+				must(t, err)
+			} else {
+				wantError(t, err, InvalidSource, c.words)
+			}
+		})
+	}
+}
+
+func TestRepositoryName(t *testing.T) {
+	for _, url := range []string{"https://me:pw@Example.com/Team/infra.git/", "git@example.com:team/infra", "ssh://git@example.com:2222/team/infra.git"} {
+		if got := RepositoryName(url); got != "example.com/team/infra" {
+			t.Errorf("%s is called %q", url, got)
+		}
+	}
+}
+
+// This looks only at values; nothing is dialled.
+func TestForbiddenAddresses(t *testing.T) {
+	for addr, want := range map[string]bool{
+		"169.254.0.7": true, "::ffff:169.254.0.7": true, "fe80::7%eth0": true, "0.0.0.0": true, "::": true, "::ffff:0.0.0.0": true,
+		"127.0.0.1": false, "::1": false, "10.0.0.7": false, "fd00::7": false, "192.0.2.7": false,
+	} {
+		if got := forbidden(netip.MustParseAddr(addr)); got != want {
+			t.Errorf("forbidden(%s) = %t", addr, got)
+		}
+	}
+}
+
+// forbid stands the test's own loopback servers in for link-local ones.
+func forbid(t *testing.T, match func(netip.Addr) bool) {
+	saved := forbidden
+	forbidden = match
+	t.Cleanup(func() { forbidden = saved })
+}
+
+func TestAddressesAreCheckedAfterResolution(t *testing.T) {
+	plain, repo, commit := newRepo(t)
+	secure, secureRepo, _ := newRepo(t, servers.TLS())
+	registry := servers.NewRegistry(t)
+	image, _ := registry.Push("infra", "v1", module)
+	proxy, used := newProxy(t)
+	byName := strings.NewReplacer("127.0.0.1", "localhost").Replace
+	forbid(t, netip.Addr.IsLoopback)
+
+	for _, r := range []Remote{
+		{Kind: Git, URL: repo.URL},
+		{Kind: Git, URL: byName(repo.URL)},
+		{Kind: Git, URL: byName(secureRepo.URL), Credentials: secure.Credentials()},
+		{Kind: Git, URL: byName(repo.SSHURL), Credentials: plain.SSHCredentials()},
+		{Kind: Git, URL: byName(repo.URL), Credentials: with(nil, "address", proxy)},
+		{Kind: OCI, URL: byName(image), Insecure: true},
+	} {
+		_, err := Resolve(t.Context(), r)
+		wantError(t, err, InvalidSource, "link-local")
+	}
+	_, err := FetchTree(t.Context(), Remote{Kind: Git, URL: byName(repo.URL)}, commit, "")
+	wantError(t, err, InvalidSource, "link-local")
+	_, err = OpenArtifact(t.Context(), byName(plain.URL))
+	wantError(t, err, InvalidSource, "link-local")
+	if n := plain.Requests("") + secure.Requests("") + registry.Requests("") + int(used.Load()); n != 0 {
+		t.Errorf("%d requests got through", n)
+	}
+}
+
+func TestAddressesAreCheckedAfterRedirects(t *testing.T) {
+	hidden, _, _ := newRepo(t, servers.Listen("127.0.0.2:0"))
+	front := redirectTo(t, hidden.URL)
+	forbid(t, func(addr netip.Addr) bool { return addr.String() == "127.0.0.2" })
+
+	_, err := Resolve(t.Context(), Remote{Kind: Git, URL: front + "/team/infra.git"})
+	wantError(t, err, InvalidSource, "link-local")
+	_, err = OpenArtifact(t.Context(), front+"/a.tar.gz")
+	wantError(t, err, InvalidSource, "link-local")
+	if _, err = Resolve(t.Context(), Remote{Kind: OCI, URL: strings.Replace(front, "http", "oci", 1) + "/infra", Insecure: true}); err == nil {
+		t.Error("the registry's redirect was followed")
+	}
+	if n := hidden.Requests(""); n != 0 {
+		t.Errorf("%d requests got through", n)
+	}
+}
+
+func FuzzValidate(f *testing.F) {
+	for _, url := range []string{"https://me:pw@example.com/a.git", "git@example.com:a", "ssh://[::1]/a", "oci://example.com/a:v1", "//a@b", "ext::a"} {
+		f.Add(url, "main")
+	}
+	f.Fuzz(func(t *testing.T, url, ref string) {
+		for _, kind := range []Kind{Git, OCI, Artifact} {
+			r := Remote{Kind: kind, URL: url, Ref: ref, Credentials: sshKeys}
+			var e *Error
+			if err := Validate(r); err != nil && !errors.As(err, &e) {
+				t.Fatalf("untyped error %v", err)
+			}
+			Secrets(r)
+			if g, err := parseGit(r); err == nil && strings.HasPrefix(g.address, "-") {
+				t.Fatalf("git would read %q as an option", g.address)
+			}
+		}
+	})
+}
+
+func FuzzParseListing(f *testing.F) {
+	id := strings.Repeat("a", 40)
+	f.Add("ref: refs/heads/main\tHEAD\n"+id+"\tHEAD\n"+id+"\trefs/tags/v1^{}\n", "v1")
+	f.Fuzz(func(t *testing.T, text, ref string) {
+		if rev, err := parseListing("repository", text).Revision(ref); err == nil && !commitID.MatchString(rev.Pin) {
+			t.Fatalf("pinned to %q", rev.Pin)
+		}
+	})
+}
