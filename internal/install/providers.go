@@ -60,6 +60,10 @@ func (p Providers) Publish(lockFile, dataDir string) error {
 		if info, _ := os.Lstat(installed); info == nil || !info.IsDir() {
 			return nil // A link leads to the cache or to the image: nothing was downloaded.
 		}
+		cached := p.store.names()
+		if slices.ContainsFunc(l.Hashes, func(hash string) bool { return slices.Contains(cached, l.cachePrefix()+hashName(hash)) }) {
+			return nil
+		}
 		return p.store.publish(l.cachePrefix(), installed, func(hash string) bool { return slices.Contains(l.Hashes, hash) })
 	})
 }
