@@ -100,7 +100,7 @@ func familyOf(c *cursor) (family, bool) {
 	return family{}, false
 }
 
-var lineBreaks = strings.NewReplacer("\r", " ", "\n", " ")
+var lineBreaks = strings.NewReplacer("\r", " ", "\n", " ", "\t", " ")
 
 // read takes a diagnostic apart. Summary and detail are read as one text,
 // since SDKv2 puts its whole message in the summary.

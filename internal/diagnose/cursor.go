@@ -95,11 +95,11 @@ func (c *cursor) key() bool {
 		return false
 	}
 	if !next.quoted() {
-		digits := len(next.rest()) - len(strings.TrimLeft(next.rest(), "0123456789"))
-		if digits == 0 {
+		width := len(next.rest()) - len(skipDigits(next.rest()))
+		if width == 0 {
 			return false
 		}
-		next.pos += digits
+		next.pos += width
 	}
 	if !next.literal("]") {
 		return false

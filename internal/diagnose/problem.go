@@ -65,7 +65,7 @@ func Summarize(ds []Diagnostic) Problem {
 		return cmp.Or(cmp.Compare(b.gravity(), a.gravity()), cmp.Compare(a.Message, b.Message))
 	})
 	if len(problems) > 1 {
-		worst.Message += fmt.Sprintf(" The run's log has all %d errors.", len(problems))
+		worst.Message += fmt.Sprintf(" This is one of %d errors.", len(problems))
 	}
 	return worst
 }

@@ -29,6 +29,7 @@ func Scan(r io.Reader) ([]Finding, error) {
 	text := textReader{emit: found.add}
 	lines := bufio.NewScanner(transform.NewReader(r, unicode.BOMOverride(transform.Nop)))
 	lines.Buffer(make([]byte, maxKept), maxLine)
+	lines.Split(splitLines())
 	for lines.Scan() {
 		if d, ok := jsonDiagnostic(lines.Bytes()); ok {
 			found.add(d)
@@ -46,6 +47,26 @@ func Scan(r io.Reader) ([]Finding, error) {
 	}
 	text.flush()
 	return found.list(), nil
+}
+
+// splitLines ends a line at LF, at CRLF, or at the lone CR of a terminal.
+// Unlike bufio.ScanLines it does not search a line from its start after every
+// read, which takes quadratic time on a long one.
+func splitLines() bufio.SplitFunc {
+	searched := 0
+	return func(data []byte, atEOF bool) (int, []byte, error) {
+		end := len(data)
+		if i := bytes.IndexAny(data[searched:], "\r\n"); i >= 0 {
+			end = searched + i
+		}
+		rest := bytes.TrimLeft(data[end:], "\r")
+		if len(data) == 0 || len(rest) == 0 && !atEOF {
+			searched = end
+			return 0, nil, nil
+		}
+		searched = 0
+		return len(data) - len(bytes.TrimPrefix(rest, []byte("\n"))), data[:end], nil
+	}
 }
 
 type findingKey struct {

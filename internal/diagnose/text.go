@@ -51,16 +51,6 @@ type block struct {
 	quoting, inQuote bool
 }
 
-const timestamp = `\[?\d[\d/:.,T+-]{6,}Z?\]?`
-
-var (
-	colour       = regexp.MustCompile(`\x1b\[[0-9;?]*[A-Za-z]`)
-	leadingTimes = regexp.MustCompile(`^(?:` + timestamp + `\s*)+`)
-	// noise matches TF_LOG's lines and the progress lines of standard output.
-	noise = regexp.MustCompile(`^(?:(?:` + timestamp + ` +)*\[(?:TRACE|DEBUG|INFO|WARN|ERROR)\]|` +
-		`\S+: (?:Still \w+|Creating|Modifying|Destroying|Reading|Refreshing state)\.\.\.|\S+: \w+ complete after )`)
-)
-
 func (r *textReader) feed(raw []byte) {
 	clipped := len(raw) > maxKept
 	raw = raw[:min(len(raw), maxKept)]
@@ -68,33 +58,25 @@ func (r *textReader) feed(raw []byte) {
 		return
 	}
 	line := strings.TrimSpace(plain(string(raw)))
-	owner, body := r.ownerOf(line)
-	if owner != nil && owner.inQuote && !isBoxEdge(line) {
-		r.add(owner, body, clipped)
-		return
-	}
-	if b, ok := heading(line); ok {
-		r.start(b, owner, body)
-		return
-	}
+	owner, body, fits := r.ownerOf(line)
+	confirms := fits && !owner.confirmed && !isNoise(body)
 	switch {
 	case isBoxEdge(line):
 		r.closeBox(line)
-	case owner != nil:
+		return
+	case owner == nil || !owner.inQuote || confirms && len(owner.lines) > 0:
+		if b, ok := heading(line); ok && r.start(b, owner, body, fits) {
+			return
+		}
+	}
+	if confirms {
+		// Any lines that were taken on trust belong to another stream after all.
+		owner.restart()
+		owner.confirmed = true
+	}
+	if owner != nil {
 		r.add(owner, body, clipped)
 	}
-}
-
-// plain removes colours, and undoes the no-break spaces of a web page.
-func plain(line string) string {
-	if strings.IndexByte(line, '\x1b') >= 0 {
-		line = colour.ReplaceAllLiteralString(line, "")
-	}
-	return strings.ReplaceAll(line, "\u00a0", " ")
-}
-
-func isBoxEdge(line string) bool {
-	return strings.HasSuffix(line, "╷") || strings.HasSuffix(line, "╵")
 }
 
 // closeBox ends the diagnostic of the stream in which the edge of a box appears.
@@ -109,58 +91,33 @@ func (r *textReader) closeBox(edge string) {
 }
 
 // ownerOf returns the open diagnostic with the longest prefix that fits the
-// line, and the line without it.
-func (r *textReader) ownerOf(line string) (owner *block, body string) {
+// line, and the line without it. If none fits, it may return the latest on trust.
+func (r *textReader) ownerOf(line string) (owner *block, body string, fits bool) {
+	if len(r.open) == 0 {
+		return nil, "", false
+	}
+	last := r.open[len(r.open)-1]
+	// A selection that starts at "Error:" loses the heading's prefix alone.
+	if last.prefix == "" && len(last.lines) == 0 && !isNoise(line) {
+		last.prefix = commonPrefix(line)
+	}
 	for _, b := range r.open {
-		if rest, ok := cutPrefixLike(line, b.prefix); ok && (owner == nil || len(rest) <= len(body)) {
+		// Text inside quotes may start like another stream's prefix.
+		if rest, ok := cutPrefixLike(line, b.prefix); ok && (owner == nil || len(rest) <= len(body) || b.inQuote && b.confirmed) {
 			owner, body = b, rest
 		}
 	}
-	if len(r.open) == 0 {
-		return nil, ""
-	}
 	// Some CI systems mark the heading alone, so that its prefix never recurs.
-	last := r.open[len(r.open)-1]
 	if owner != last && !last.confirmed && (owner == nil || owner.prefix == "") {
-		if _, inside, boxed := strings.Cut(line, "│"); boxed {
-			return last, strings.TrimSpace(inside)
-		}
-		return last, leadingTimes.ReplaceAllLiteralString(line, "")
+		return last, strings.TrimSpace(line[len(commonPrefix(line)):]), false
 	}
-	if owner != nil && !isNoise(body) {
-		owner.confirmed = true
-	}
-	return owner, body
+	return owner, body, owner != nil
 }
 
-// cutPrefixLike removes from line a prefix that equals model but for its
-// spacing and its numbers. Digits that end a word, as in app2, must be equal.
-func cutPrefixLike(line, model string) (string, bool) {
-	const digits = "0123456789"
-	inWord := false
-	for model != "" {
-		switch ch := model[0]; {
-		case ch == ' ' || ch == '\t':
-			model, line, inWord = model[1:], strings.TrimLeft(line, " \t"), false
-		case isDigit(ch) && !inWord:
-			if line == "" || !isDigit(line[0]) {
-				return "", false
-			}
-			model, line = strings.TrimLeft(model, digits), strings.TrimLeft(line, digits)
-		case line == "" || line[0] != ch:
-			return "", false
-		default:
-			inWord = ch >= 'a' && ch <= 'z' || inWord && (isDigit(ch) || ch == '-' || ch == '_')
-			model, line = model[1:], line[1:]
-		}
-	}
-	return strings.TrimSpace(line), true
-}
-
-func isDigit(ch byte) bool { return ch >= '0' && ch <= '9' }
-
-func isNoise(body string) bool {
-	return (strings.Contains(body, "] ") || strings.Contains(body, "...") || strings.Contains(body, " complete after ")) && noise.MatchString(body)
+// restart forgets all lines but the heading.
+func (b *block) restart() {
+	_, b.quoting = familyOf(&cursor{text: b.summary})
+	b.lines, b.size, b.inQuote = nil, 0, b.quoting && endsInQuote(b.summary, false)
 }
 
 // heading recognises the first line of a diagnostic.
@@ -179,29 +136,25 @@ func heading(line string) (*block, bool) {
 	if inner, wrapped := strings.CutPrefix(strings.TrimLeft(summary, "│ "), "Error: "); wrapped {
 		summary = inner
 	}
-	_, known := familyOf(&cursor{text: summary})
-	b := &block{prefix: strings.TrimSpace(line[:at]), severity: severity, summary: summary, quoting: known}
-	b.inQuote = known && endsInQuote(summary, false)
+	b := &block{prefix: strings.TrimSpace(line[:at]), severity: severity, summary: summary}
+	b.restart()
 	return b, true
 }
 
-// start opens b, unless its heading is only a phrase in the text of owner.
-func (r *textReader) start(b, owner *block, body string) {
-	leads := strings.HasPrefix(body, "Error: ") || strings.HasPrefix(body, "Warning: ")
+// start opens b, and reports false if its heading is only a phrase in other text.
+func (r *textReader) start(b, owner *block, body string, fits bool) bool {
 	switch {
-	case owner != nil && leads:
+	case fits && (strings.HasPrefix(body, "Error: ") || strings.HasPrefix(body, "Warning: ")):
 		r.close(owner)
-	case b.quoting:
-	case isNoise(b.prefix + " "):
-		return
-	case owner != nil && (owner.prefix != "" && owner.confirmed || !strings.ContainsAny(b.prefix, "│:")):
-		r.add(owner, body, false)
-		return
+	case b.quoting: // An inconsistency's heading counts after any prefix.
+	case isNoise(b.prefix + " "), fits && (owner.prefix != "" || !strings.ContainsAny(b.prefix, "│:")):
+		return false
 	}
 	if len(r.open) == maxOpen {
 		r.close(r.open[0])
 	}
 	r.open = append(r.open, b)
+	return true
 }
 
 func (r *textReader) add(b *block, body string, clipped bool) {
@@ -218,19 +171,6 @@ func (r *textReader) add(b *block, body string, clipped bool) {
 	} else if !b.quoting {
 		r.close(b)
 	}
-}
-
-// endsInQuote reports whether a quoted string is open at the end of s.
-func endsInQuote(s string, open bool) bool {
-	for i := 0; i < len(s); i++ {
-		switch s[i] {
-		case '\\':
-			i++
-		case '"':
-			open = !open
-		}
-	}
-	return open
 }
 
 func (r *textReader) close(b *block) {
