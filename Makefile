@@ -63,7 +63,7 @@ demo: dev-up build ## Show the main job on the local cluster
 
 e2e: test-alerts test-browser dev-up build ## Test real pods through the chart, with a short chaos run
 	@hack/tools.sh $(TEST_TOOLS)
-	$(IN_CLUSTER) go test -tags cluster -vet=off -p 1 -count 1 -timeout 40m ./test/e2e/... ./test/chaos/...
+	$(IN_CLUSTER) go test -tags cluster -vet=off -p 1 -count 1 -timeout 40m ./test/chart/monitoring ./test/e2e/... ./test/chaos/...
 
 test-browser: ## Test the dashboard in a browser; needs chromium on PATH
 	@hack/tools.sh $(TEST_TOOLS)
