@@ -119,6 +119,8 @@ const (
 	FailedSpec   FailureKind = "Spec"
 	FailedSource FailureKind = "Source"
 	FailedLocked FailureKind = "Locked"
+	// FailedStale says that someone else wrote the state between the plan and its apply, which did nothing.
+	FailedStale FailureKind = "Stale"
 	// FailedRescue says that the backend would not take the rescued state.
 	FailedRescue  FailureKind = "Rescue"
 	FailedTimeout FailureKind = "Timeout"

@@ -1,0 +1,65 @@
+package ledger
+
+import (
+	"time"
+
+	"github.com/driftsafe/driftsafe/internal/protocol"
+)
+
+// KeptVersions is how many versions of a managed state are kept.
+const KeptVersions = 5
+
+// State is what is known of the state, in any backend.
+type State struct {
+	Backend   protocol.Backend `json:"backend,omitzero"`
+	Lineage   string           `json:"lineage,omitempty"`
+	Serial    int64            `json:"serial,omitempty"`
+	Resources int32            `json:"resources,omitempty"`
+	// Uncertain says that an apply may have written the state after this was recorded.
+	Uncertain bool `json:"uncertain,omitempty"`
+}
+
+// Version is one stored state file.
+type Version struct {
+	// Number counts a ledger's versions from 1.
+	Number    int64     `json:"number"`
+	Blob      Blob      `json:"blob"`
+	Lineage   string    `json:"lineage,omitempty"`
+	Serial    int64     `json:"serial"`
+	Resources int32     `json:"resources"`
+	Time      time.Time `json:"time"`
+	// Run is the run that wrote it, or empty if a person did.
+	Run string `json:"run,omitempty"`
+}
+
+// Current returns the current version of the managed state, or nil.
+func (l *Ledger) Current() *Version {
+	if len(l.Versions) == 0 {
+		return nil
+	}
+	return &l.Versions[len(l.Versions)-1]
+}
+
+// AddVersion numbers v and makes it current. A run keeps only its last version, so that the versions mirrored
+// during one apply do not push out those of earlier runs.
+func (l *Ledger) AddVersion(v Version) {
+	v.Number = 1
+	if current := l.Current(); current != nil {
+		v.Number = current.Number + 1
+		if v.Run != "" && v.Run == current.Run {
+			v.Number = current.Number
+			l.Versions = l.Versions[:len(l.Versions)-1]
+		}
+	}
+	l.Versions = append(l.Versions, v)
+	l.Versions = l.Versions[max(0, len(l.Versions)-KeptVersions):]
+}
+
+// PushVersion makes a person's version current. A run follows, and its plan waits for approval unless it is clean.
+// The caller checks that the ledger is not Busy.
+func (l *Ledger) PushVersion(v Version) {
+	l.AddVersion(v)
+	l.State = State{Backend: protocol.Backend{Type: protocol.Managed}, Lineage: v.Lineage, Serial: v.Serial, Resources: v.Resources}
+	l.Foreign, l.Followup = true, true
+	l.Allowed, l.Waiting, l.Pause, l.Retry = nil, nil, nil, Retry{}
+}

@@ -1,0 +1,198 @@
+// Package store keeps ledgers, and the data that they refer to, in Secrets of the workspace's namespace. Data is
+// written first and never changed; one compare-and-swap write of the ledger then makes it current.
+package store
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
+
+	"github.com/driftsafe/driftsafe/api/v1alpha1"
+	"github.com/driftsafe/driftsafe/internal/ledger"
+)
+
+// Labels of the store's Secrets.
+const (
+	// StateLabel names the state that a Secret belongs to.
+	StateLabel = "driftsafe.dev/state"
+	// HoldsLabel says what a Secret holds, as a Kind.
+	HoldsLabel = "driftsafe.dev/holds"
+)
+
+// Kind is what a Secret holds.
+type Kind string
+
+// The kinds.
+const (
+	KindLedger  Kind = "ledger"
+	KindState   Kind = "state"
+	KindPlan    Kind = "plan"
+	KindOutputs Kind = "outputs"
+	KindInputs  Kind = "inputs"
+	KindRecord  Kind = "record"
+)
+
+const (
+	secretType corev1.SecretType = "driftsafe.dev/store"
+	dataKey                      = "data"
+	// currentAnnotation lets people find the current state with kubectl alone: "<name> <chunks>".
+	currentAnnotation = "driftsafe.dev/current-state"
+)
+
+// ErrForeignSecret says that a Secret which driftsafe did not make has the name of one of its own.
+var ErrForeignSecret = errors.New("driftsafe did not make it; rename or delete that Secret")
+
+// ErrUnreadable says that a ledger is damaged or comes from a later release.
+var ErrUnreadable = errors.New("the ledger cannot be read")
+
+// Key names a state.
+type Key struct {
+	Namespace, State string
+}
+
+// KeyOf returns the key of a workspace's state.
+func KeyOf(ws *v1alpha1.TerraformWorkspace) Key { return Key{ws.Namespace, ws.StateName()} }
+
+// KeyOfSecret returns the key of the state that one of the store's Secrets belongs to.
+func KeyOfSecret(secret client.Object) Key {
+	return Key{secret.GetNamespace(), secret.GetLabels()[StateLabel]}
+}
+
+func (k Key) name(kind Kind) string { return "driftsafe-" + k.State + "-" + string(kind) }
+
+// Store reads and writes ledgers and their data.
+type Store struct {
+	client client.Client
+}
+
+// New returns a Store. The client must read Secrets from the API server, not from a cache.
+func New(c client.Client) *Store { return &Store{client: c} }
+
+// Entry is a ledger as it was read. Saving it fails with a conflict if anyone has written it since.
+type Entry struct {
+	*ledger.Ledger
+
+	Key    Key
+	secret *corev1.Secret
+	// saved and blobs describe the ledger as it is stored.
+	saved []byte
+	blobs []ledger.Blob
+}
+
+// NewEntry returns an empty ledger that is not stored yet.
+func NewEntry(key Key) *Entry {
+	return &Entry{Ledger: ledger.New(), Key: key, secret: newSecret(key, KindLedger, key.name(KindLedger))}
+}
+
+// Stored says whether the ledger exists in the API server.
+func (e *Entry) Stored() bool { return e.secret.ResourceVersion != "" }
+
+// Load reads a ledger from the API server. The error of a missing one is NotFound.
+func (s *Store) Load(ctx context.Context, key Key) (*Entry, error) { return Read(ctx, s.client, key) }
+
+// Read is Load from any reader, such as a cache of ledgers.
+func Read(ctx context.Context, reader client.Reader, key Key) (*Entry, error) {
+	secret := &corev1.Secret{}
+	if err := reader.Get(ctx, client.ObjectKey{Namespace: key.Namespace, Name: key.name(KindLedger)}, secret); err != nil {
+		return nil, err
+	}
+	return Decode(secret)
+}
+
+// Decode reads a ledger from its Secret.
+func Decode(secret *corev1.Secret) (*Entry, error) {
+	if secret.Type != secretType {
+		return nil, fmt.Errorf("the name of Secret %s is needed for a ledger, but %w", secret.Name, ErrForeignSecret)
+	}
+	e := &Entry{Ledger: &ledger.Ledger{}, Key: KeyOfSecret(secret), secret: secret}
+	err := unpack(secret.Data[dataKey], e.Ledger)
+	if err == nil && e.Format != ledger.Format {
+		err = fmt.Errorf("it has format %d, and this release reads format %d", e.Format, ledger.Format)
+	}
+	if err == nil {
+		e.saved, err = encode(e.Ledger)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("%w from Secret %s: %w", ErrUnreadable, secret.Name, err)
+	}
+	e.blobs = e.Blobs()
+	return e, nil
+}
+
+// Save stores the ledger if it changed, after those of the packed blobs that it refers to. It returns the blobs that
+// it no longer refers to, for Drop.
+func (s *Store) Save(ctx context.Context, e *Entry, packed ...*Packed) (unused []ledger.Blob, err error) {
+	plain, err := encode(e.Ledger)
+	if err != nil || slices.Equal(plain, e.saved) {
+		return nil, err
+	}
+	blobs := e.Blobs()
+	var written []ledger.Blob
+	for _, p := range packed {
+		if p != nil && contains(blobs, p.Blob) && !contains(e.blobs, p.Blob) {
+			if err := s.write(ctx, e.Key, p, nil); err != nil {
+				return nil, errors.Join(err, s.Drop(ctx, e.Key, written...))
+			}
+			written = append(written, p.Blob)
+		}
+	}
+	secret := e.secret.DeepCopy()
+	secret.Data = map[string][]byte{dataKey: compress(plain)}
+	if current := e.Current(); current != nil {
+		metav1.SetMetaDataAnnotation(&secret.ObjectMeta, currentAnnotation, current.Blob.Name+" "+strconv.Itoa(current.Blob.Chunks))
+	}
+	if e.Stored() {
+		err = s.client.Update(ctx, secret)
+	} else {
+		err = s.client.Create(ctx, secret)
+	}
+	if IsConflict(err) {
+		// Only a refusal proves that the write did not happen; after any other error the blobs may be in use.
+		return nil, errors.Join(err, s.Drop(ctx, e.Key, written...))
+	}
+	if err != nil {
+		return nil, err
+	}
+	unused = slices.DeleteFunc(e.blobs, func(b ledger.Blob) bool { return contains(blobs, b) })
+	e.secret, e.saved, e.blobs = secret, plain, blobs
+	return unused, nil
+}
+
+// Commit is Save followed by Drop.
+func (s *Store) Commit(ctx context.Context, e *Entry, packed ...*Packed) error {
+	unused, err := s.Save(ctx, e, packed...)
+	if err != nil {
+		return err
+	}
+	return s.Drop(ctx, e.Key, unused...)
+}
+
+// IsConflict says whether Save failed because someone else wrote the ledger first.
+func IsConflict(err error) bool { return apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) }
+
+func contains(blobs []ledger.Blob, blob ledger.Blob) bool {
+	return slices.ContainsFunc(blobs, func(b ledger.Blob) bool { return b.Name == blob.Name })
+}
+
+// newSecret returns one of the store's Secrets. It has no owner and none of the workspace's labels, so that nothing
+// collects or prunes it. The ledger and the state carry a finalizer.
+func newSecret(key Key, kind Kind, name string) *corev1.Secret {
+	secret := &corev1.Secret{Type: secretType, ObjectMeta: metav1.ObjectMeta{
+		Namespace: key.Namespace, Name: name,
+		Labels: map[string]string{StateLabel: key.State, HoldsLabel: string(kind)},
+	}}
+	if kind.protected() {
+		controllerutil.AddFinalizer(secret, v1alpha1.Finalizer)
+	}
+	return secret
+}
+
+func (k Kind) protected() bool { return k == KindLedger || k == KindState }
