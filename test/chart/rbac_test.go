@@ -55,7 +55,8 @@ func TestRoles(t *testing.T) {
 		{"viewer", "list", ours, "workspaceruns", "team", "", true},
 		{"viewer", "patch", ours, "terraformworkspaces", "team", "db", false},
 		{"editor", "patch", ours, "terraformworkspaces", "team", "db", true},
-		{"editor", "create", ours, "workspaceruns", "team", "", false},
+		{"editor", "create", ours, "workspaceruns", "team", "", true},
+		{"editor", "patch", ours, "workspaceruns", "team", "db-1", false},
 		{"editor", "approve", ours, "terraformworkspaces", "team", "db", false},
 	}
 	c := startCluster(t)

@@ -12,6 +12,8 @@ kind: ClusterRole
 rules:
 - {apiGroups: [driftsafe.dev], resources: [terraformworkspaces, workspaceruns], verbs: [get, list, watch]}
 - {apiGroups: [driftsafe.dev], resources: [terraformworkspaces], verbs: [create, update, patch, delete, deletecollection]}
+# For previews.
+- {apiGroups: [driftsafe.dev], resources: [workspaceruns], verbs: [create, delete]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole

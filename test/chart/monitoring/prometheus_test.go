@@ -7,6 +7,7 @@ import (
 	"bufio"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"net"
@@ -52,7 +53,7 @@ func TestEveryPanelShowsData(t *testing.T) {
 		eventually(t, query, func(ctx context.Context) error {
 			value, _, err := server.Query(ctx, grafanaVariables.Replace(query), time.Now())
 			if vector, _ := value.(model.Vector); err == nil && len(vector) == 0 {
-				return fmt.Errorf("no data")
+				return errors.New("no data")
 			}
 			return err
 		})
