@@ -1,0 +1,210 @@
+package describe
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/driftsafe/driftsafe/internal/plan"
+)
+
+const noOp = "no-op"
+
+// document is what is kept of show -json. Untouched resources leave only their secrets behind.
+type document struct {
+	variables map[string]struct{ Value json.RawMessage }
+	changes   []*resourceChange
+	drift     map[instance]*resourceChange
+	outputs   map[string]valueChange
+	root      moduleJSON
+	// releases lists the Helm releases, untouched ones too.
+	releases []*resourceChange
+	secrets  secrets
+}
+
+// instance identifies an object.
+type instance struct{ address, deposed string }
+
+type resourceChange struct {
+	Address         string      `json:"address"`
+	PreviousAddress string      `json:"previous_address"`
+	Deposed         string      `json:"deposed"`
+	Mode            string      `json:"mode"`
+	Type            string      `json:"type"`
+	Reason          string      `json:"action_reason"`
+	Change          valueChange `json:"change"`
+}
+
+func (r *resourceChange) instance() instance { return instance{r.Address, r.Deposed} }
+
+func (r *resourceChange) isRelease() bool { return r.Type == plan.HelmRelease }
+
+func (r *resourceChange) movedFrom() string {
+	if r.PreviousAddress == r.Address {
+		return ""
+	}
+	return r.PreviousAddress
+}
+
+// valueChange keeps its values encoded, which takes a fraction of the memory.
+type valueChange struct {
+	Actions         []string        `json:"actions"`
+	Before          json.RawMessage `json:"before"`
+	After           json.RawMessage `json:"after"`
+	AfterUnknown    json.RawMessage `json:"after_unknown"`
+	BeforeSensitive json.RawMessage `json:"before_sensitive"`
+	AfterSensitive  json.RawMessage `json:"after_sensitive"`
+	Importing       value           `json:"importing"`
+}
+
+func (c valueChange) action() string { return strings.Join(c.Actions, ",") }
+
+func (c valueChange) values() versions {
+	return versions{
+		before: decode(c.Before), after: decode(c.After), unknown: decode(c.AfterUnknown),
+		wasSensitive: decode(c.BeforeSensitive), sensitive: decode(c.AfterSensitive),
+	}
+}
+
+func readDocument(r io.Reader) (*document, error) {
+	doc := &document{drift: map[instance]*resourceChange{}, secrets: newSecrets()}
+	s := stream{json.NewDecoder(r)}
+	s.UseNumber()
+	var format string
+	var errored bool
+	err := s.members(func(key string) error {
+		switch key {
+		case "format_version":
+			return s.Decode(&format)
+		case "errored":
+			return s.Decode(&errored)
+		case "variables":
+			return s.Decode(&doc.variables)
+		case "output_changes":
+			return s.Decode(&doc.outputs)
+		case "resource_changes":
+			return decodeEach(s, doc.addChange)
+		case "resource_drift":
+			return decodeEach(s, doc.addDrift)
+		case "configuration":
+			return s.only("root_module", func() error { return s.Decode(&doc.root) })
+		case "prior_state":
+			return s.only("values", func() error { return s.state(doc.addStored) })
+		case "planned_values":
+			return s.state(func(storedResource) {})
+		}
+		return s.skip()
+	})
+	switch {
+	case err != nil:
+		return nil, err
+	case !strings.HasPrefix(format, "1."):
+		return nil, fmt.Errorf("its format_version is %q, and driftsafe reads 1.x", format)
+	case errored:
+		return nil, errors.New("the plan failed, so it is incomplete")
+	}
+	return doc, nil
+}
+
+func (doc *document) addChange(r resourceChange) {
+	doc.secrets.addResource(&r)
+	if r.Mode != "managed" {
+		return
+	}
+	if r.isRelease() && r.Deposed == "" {
+		doc.releases = append(doc.releases, &r)
+	}
+	if r.Change.action() != noOp || r.Change.Importing != nil || r.movedFrom() != "" {
+		doc.changes = append(doc.changes, &r)
+	}
+}
+
+func (doc *document) addDrift(r resourceChange) {
+	doc.secrets.addResource(&r)
+	doc.drift[r.instance()] = &r
+}
+
+// addStored takes the secrets of data sources, which a plan shows nowhere else once they are read.
+func (doc *document) addStored(r storedResource) {
+	if r.Mode == "data" {
+		doc.secrets.addEncoded(r.Values, r.Sensitive)
+	}
+}
+
+type storedResource struct {
+	Mode      string          `json:"mode"`
+	Values    json.RawMessage `json:"values"`
+	Sensitive json.RawMessage `json:"sensitive_values"`
+}
+
+// stream reads a large JSON text, and holds one resource of it at a time.
+type stream struct{ *json.Decoder }
+
+// each calls visit until the object or array that comes next has ended. It takes null for an empty one.
+func (s stream) each(open json.Delim, visit func() error) error {
+	token, err := s.Token()
+	if err != nil || token == nil {
+		return err
+	}
+	if token != open {
+		return fmt.Errorf("expected %s before byte %d", open, s.InputOffset())
+	}
+	for s.More() {
+		if err := visit(); err != nil {
+			return err
+		}
+	}
+	_, err = s.Token()
+	return err
+}
+
+func (s stream) members(visit func(key string) error) error {
+	return s.each('{', func() error {
+		key, err := s.Token()
+		if err != nil {
+			return err
+		}
+		return visit(text(key))
+	})
+}
+
+// only visits one member of an object, and skips the others.
+func (s stream) only(name string, visit func() error) error {
+	return s.members(func(key string) error {
+		if key == name {
+			return visit()
+		}
+		return s.skip()
+	})
+}
+
+func (s stream) skip() error { return s.Decode(new(json.RawMessage)) }
+
+func (s stream) state(visit func(storedResource)) error {
+	return s.only("root_module", func() error { return s.module(visit) })
+}
+
+func (s stream) module(visit func(storedResource)) error {
+	return s.members(func(key string) error {
+		switch key {
+		case "resources":
+			return decodeEach(s, visit)
+		case "child_modules":
+			return s.each('[', func() error { return s.module(visit) })
+		}
+		return s.skip()
+	})
+}
+
+func decodeEach[T resourceChange | storedResource](s stream, visit func(T)) error {
+	return s.each('[', func() error {
+		var item T
+		if err := s.Decode(&item); err != nil {
+			return err
+		}
+		visit(item)
+		return nil
+	})
+}

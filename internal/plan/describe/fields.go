@@ -1,0 +1,131 @@
+package describe
+
+import (
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/driftsafe/driftsafe/internal/plan"
+)
+
+// place is where a walk has come to.
+type place struct {
+	path string
+	// names are the keys on the way, without indexes and with none hidden.
+	names []string
+	// root is the length of the path to a Kubernetes object, inside one.
+	root int
+	// rendered is Kind/name, inside a rendered manifest.
+	rendered string
+}
+
+func (p place) enter(step, name string) place {
+	p.path += step
+	p.names = append(slices.Clip(p.names), name)
+	return p
+}
+
+// leaf is what becomes one plan.Field.
+type leaf struct {
+	place
+	versions
+}
+
+// walk splits an object into leaves.
+type walk struct {
+	*describer
+	// all takes every leaf that will not be null, and not only those that change.
+	all    bool
+	leaves []leaf
+}
+
+// leaves returns an object's leaves, sorted by path.
+func (d *describer) leaves(r *resourceChange, v versions, all bool) []leaf {
+	w := walk{describer: d, all: all}
+	for _, name := range v.keys() {
+		// An attribute's name comes from the provider's schema, so it is no secret even if a secret spells it.
+		at, attribute := place{}.enter(plan.Step(name), name), v.member(name)
+		if marked(v.wasSensitive) || marked(v.sensitive) {
+			attribute.sensitive = true
+		}
+		if !r.isRelease() || !w.splitReported(at, attribute) {
+			w.visit(at, attribute)
+		}
+	}
+	slices.SortFunc(w.leaves, func(a, b leaf) int { return strings.Compare(a.path, b.path) })
+	return w.leaves
+}
+
+func (w *walk) visit(at place, v versions) {
+	found := len(w.leaves)
+	if !marked(v.unknown) && !marked(v.wasSensitive) && !marked(v.sensitive) {
+		w.descend(at, v)
+	}
+	if len(w.leaves) == found && (v.changed() || w.all && v.after != nil) {
+		w.leaves = append(w.leaves, leaf{at, v})
+	}
+}
+
+func (w *walk) descend(at place, v versions) {
+	switch {
+	case v.before == nil && v.after == nil:
+	case both[object](v):
+		for _, key := range v.keys() {
+			step := plan.Step(w.show(key))
+			if at.root > 0 && dottable(w.show(key), v) {
+				step = "." + key
+			}
+			w.visit(at.enter(step, key), v.member(key))
+		}
+	case both[list](v):
+		for i := range max(len(children(v.before)), len(children(v.after))) {
+			inner := at
+			inner.path += "[" + strconv.Itoa(i) + "]"
+			w.visit(inner, v.element(i))
+		}
+	}
+}
+
+func (d *describer) fields(r *resourceChange, v versions, all bool) []plan.Field {
+	leaves := d.leaves(r, v, all)
+	fields := slices.Grow([]plan.Field(nil), len(leaves))
+	for _, l := range leaves {
+		field := d.field(l.path, l.versions)
+		field.Outside = v.stored != nil && field.Changed() && d.overwritesOutsideChange(r, l)
+		if l.rendered != "" {
+			field.Rendered = &plan.Rendered{Object: l.rendered, Field: strings.TrimPrefix(l.path[l.root:], ".")}
+		}
+		fields = append(fields, field)
+	}
+	return fields
+}
+
+func (d *describer) field(path string, v versions) plan.Field {
+	field := plan.Field{Path: path, Before: d.digest(path, v.before), Unknown: partlyMarked(v.unknown)}
+	if !field.Unknown {
+		field.After = d.digest(path, v.after)
+	}
+	return field
+}
+
+func (d *describer) digest(path string, v value) string {
+	if v == nil {
+		return ""
+	}
+	return plan.Digest(d.Key, path, encode(v))
+}
+
+// overwritesOutsideChange judges a leaf that the plan changes. A plan has no schema to say what is computed. But an
+// attribute that the module leaves out, and that is not computed, can only go back to its default.
+func (d *describer) overwritesOutsideChange(r *resourceChange, l leaf) bool {
+	switch {
+	case equivalent(l.stored, l.before):
+		return false
+	case r.isRelease() && slices.Contains(computedByHelm, l.names[0]):
+		// The objects are what the module's chart sets; the rest is bookkeeping.
+		return l.root > 0
+	case d.configuration.sets(r.Address, l.names):
+		return true
+	}
+	return !partlyMarked(l.unknown) && (empty(l.after) || equivalent(l.after, l.stored))
+}

@@ -1,0 +1,164 @@
+package describe
+
+import (
+	"cmp"
+	"io/fs"
+	"os"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/driftsafe/driftsafe/internal/plan"
+)
+
+// nameFunctions says, for each unstable field of a manifest, which template function probably makes it differ.
+func nameFunctions(fields []plan.Field, first, second release) {
+	templates := sync.OnceValue(func() chart { return readChart(second.chart) })
+	for i, field := range fields {
+		if !field.Unstable || field.Rendered == nil {
+			continue
+		}
+		a, b := first.samples[field.Path], second.samples[field.Path]
+		a, b = cmp.Or(a, b), cmp.Or(b, a)
+		rendered := *field.Rendered
+		kind, _, _ := strings.Cut(rendered.Object, "/")
+		rendered.Function = templates().function(kind, b.key, guess(a, b))
+		fields[i].Rendered = &rendered
+	}
+}
+
+// clue ties a function to the look of its results, or to the keys that they are put under.
+type clue struct {
+	pattern  *regexp.Regexp
+	function string
+}
+
+var (
+	valueClues = []clue{
+		{regexp.MustCompile(`[0-9a-f]{8}-[0-9a-f]{4}-4[0-9a-f]{3}-[0-9a-f]{4}-[0-9a-f]{12}`), "uuidv4"},
+		{regexp.MustCompile(`:\$2[aby]\$\d\d\$`), "htpasswd"},
+		{regexp.MustCompile(`\$2[aby]\$\d\d\$`), "bcrypt"},
+		{regexp.MustCompile(`^[12]\d{9}(\d{3}){0,3}$|^20\d{6}\W?\d{6}$|\d\d:\d\d:\d\d`), "now"},
+	}
+	// keyClues also serve for a Secret's data, which the provider hashes.
+	keyClues = []clue{
+		{regexp.MustCompile(`(?i)^ca([._-]|bundle|cert|key|$)`), "genCA"},
+		{regexp.MustCompile(`(?i)\.(crt|pem)$|^tls[._-]|cert`), "genSelfSignedCert"},
+		{regexp.MustCompile(`(?i)\.key$|private.?key`), "genPrivateKey"},
+		{regexp.MustCompile(`(?i)htpasswd|^auth$`), "htpasswd"},
+		{regexp.MustCompile(`(?i)uuid`), "uuidv4"},
+		{regexp.MustCompile(`(?i)passw|secret|token|cookie|salt|key$|rollme`), "randAlphaNum"},
+		{regexp.MustCompile(`(?i)time|date|restartedAt`), "now"},
+	}
+	alphanumeric = regexp.MustCompile(`^[A-Za-z0-9]+$`)
+	checksum     = regexp.MustCompile(`^[0-9a-f]{40,}$`)
+)
+
+// guess names a function from two results alone, or none.
+func guess(a, b sample) string {
+	for _, c := range valueClues {
+		if c.pattern.MatchString(a.value) && c.pattern.MatchString(b.value) {
+			return c.function
+		}
+	}
+	if checksum.MatchString(b.value) {
+		return ""
+	}
+	for _, c := range keyClues {
+		if c.pattern.MatchString(b.key) {
+			return c.function
+		}
+	}
+	if len(a.value) == len(b.value) && alphanumeric.MatchString(a.value+b.value) {
+		return "randAlphaNum"
+	}
+	return ""
+}
+
+// chart holds a chart's templates, without their comments.
+type chart []string
+
+// maxTemplateBytes bounds the files that are searched.
+const maxTemplateBytes = 1 << 20
+
+var (
+	templateComment  = regexp.MustCompile(`(?s)\{\{-?\s*/\*.*?\*/\s*-?\}\}`)
+	templateAction   = regexp.MustCompile(`(?s)\{\{.*?\}\}`)
+	templateString   = regexp.MustCompile(`"(?:[^"\\]|\\.)*"`)
+	templateVariable = regexp.MustCompile(`\$\w+`)
+	unstableCall     = regexp.MustCompile(`[\s({|=](gen(?:CA|SelfSignedCert|SignedCert)(?:WithKey)?|genPrivateKey|` +
+		`rand(?:AlphaNum|Alpha|Numeric|Ascii|Bytes|Int)|uuidv4|now|ago|htpasswd|bcrypt|encryptAES|shuffle)\b`)
+)
+
+// readChart returns what it can read of a local chart and its unpacked subcharts. It only serves a hint.
+func readChart(dir string) chart {
+	if dir == "" {
+		return nil
+	}
+	var templates chart
+	files := os.DirFS(dir)
+	_ = fs.WalkDir(files, ".", func(path string, entry fs.DirEntry, err error) error {
+		if err != nil || !entry.Type().IsRegular() || !strings.Contains("/"+path, "/templates/") {
+			return err
+		}
+		if info, err := entry.Info(); err != nil || info.Size() > maxTemplateBytes {
+			return err
+		}
+		source, err := fs.ReadFile(files, path)
+		templates = append(templates, templateComment.ReplaceAllString(string(source), ""))
+		return err
+	})
+	return templates
+}
+
+// function names the call that feeds a key in an object of a kind. Where it finds none, it falls back on the calls
+// in the same template, then on those in the chart, and among several prefers the guess.
+func (c chart) function(kind, key, guessed string) string {
+	declares := regexp.MustCompile(`(?m)^kind:\s*["']?` + regexp.QuoteMeta(kind) + `\b`)
+	assigns := regexp.MustCompile(`(?m)^[\s-]*["']?` + regexp.QuoteMeta(key) + `["']?:.*`)
+	var onLine, inTemplate, inChart []string
+	for _, template := range c {
+		all := calls(template)
+		inChart = append(inChart, all...)
+		if len(all) == 0 || !declares.MatchString(template) {
+			continue
+		}
+		for _, line := range assigns.FindAllString(template, -1) {
+			onLine = append(onLine, feeding(template, line)...)
+			inTemplate = append(inTemplate, all...)
+		}
+	}
+	for _, candidates := range [][]string{onLine, inTemplate, inChart} {
+		if slices.Contains(candidates, guessed) {
+			break
+		}
+		if len(candidates) > 0 {
+			return candidates[0]
+		}
+	}
+	return guessed
+}
+
+// feeding returns the calls on a line, or else those whose results it reads from variables.
+func feeding(template, line string) []string {
+	if direct := calls(line); len(direct) > 0 {
+		return direct
+	}
+	var found []string
+	for _, variable := range templateVariable.FindAllString(line, -1) {
+		assignment := regexp.MustCompile(`\{\{-?\s*` + regexp.QuoteMeta(variable) + `\s*:?=.*`)
+		found = append(found, calls(strings.Join(assignment.FindAllString(template, -1), "\n"))...)
+	}
+	return found
+}
+
+func calls(template string) []string {
+	var names []string
+	for _, action := range templateAction.FindAllString(template, -1) {
+		for _, call := range unstableCall.FindAllStringSubmatch(templateString.ReplaceAllString(action, `""`), -1) {
+			names = append(names, call[1])
+		}
+	}
+	return names
+}

@@ -1,0 +1,56 @@
+package describe
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/driftsafe/driftsafe/internal/plan"
+)
+
+// Probe compares two plans of the same inputs. It returns a copy of the second that says what differed. A field that
+// only the first had is listed too, as the first had it, unless the second leaves its whole object or plan alone.
+func Probe(first, second *Description) *plan.Plan {
+	earlier := map[instance][]plan.Field{}
+	for _, change := range first.Plan.Changes {
+		earlier[instance{change.Address, change.Deposed}] = change.Fields
+	}
+	probed := *second.Plan
+	probed.Probed = true
+	if !probed.Empty() {
+		probed.Outputs = compare(first.Plan.Outputs, second.Plan.Outputs)
+	}
+	probed.Changes = slices.Clone(probed.Changes)
+	for i := range probed.Changes {
+		change := &probed.Changes[i]
+		if change.Action != plan.Update && !change.Action.Creates() {
+			continue
+		}
+		change.Fields = compare(earlier[instance{change.Address, change.Deposed}], change.Fields)
+		if now, ok := second.releases[change.Address]; ok {
+			then := first.releases[change.Address]
+			change.InputsMoved = now.arguments == "" || now.arguments != then.arguments
+			nameFunctions(change.Fields, then, now)
+		}
+	}
+	return &probed
+}
+
+func compare(first, second []plan.Field) []plan.Field {
+	unmatched := map[string]plan.Field{}
+	for _, field := range first {
+		unmatched[field.Path] = field
+	}
+	var fields []plan.Field
+	for _, field := range second {
+		earlier, ok := unmatched[field.Path]
+		delete(unmatched, field.Path)
+		field.Unstable = !ok || earlier.Before != field.Before || earlier.After != field.After || earlier.Unknown != field.Unknown
+		fields = append(fields, field)
+	}
+	for _, field := range unmatched {
+		field.Unstable, field.Outside = true, false
+		fields = append(fields, field)
+	}
+	slices.SortFunc(fields, func(a, b plan.Field) int { return strings.Compare(a.Path, b.Path) })
+	return fields
+}

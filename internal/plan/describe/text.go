@@ -1,0 +1,187 @@
+package describe
+
+import (
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/driftsafe/driftsafe/internal/plan"
+	"github.com/driftsafe/driftsafe/internal/protocol"
+)
+
+const (
+	withheldValue = "(values withheld)"
+	cutNotice     = "\n\n(The rest of the plan is too long to keep.)\n"
+	outlineNotice = "The engine's text is withheld, since the Helm values in it could not all be located. The plan would:\n\n"
+	outputsTitle  = "Changes to Outputs:"
+)
+
+// The engines indent whatever belongs to a value deeper than the line that starts it, so no value can pass for one
+// of these.
+var (
+	captionLine   = regexp.MustCompile(`^ {1,2}# ((?:[^ "(]|"(?:[^"\\]|\\.)*")+\.(?:[^ "]|"(?:[^"\\]|\\.)*")+) (?:\(deposed object (\w+)\))?(.*)`)
+	resourceLine  = regexp.MustCompile(`^[-+~/.<= ]{0,4}(resource|data) "([^"]+)" "[^"]+" \{`)
+	attributeLine = regexp.MustCompile(`^ {6}[-+~ ] ([\pL_][^ ]*) +[={]`)
+	remarkLine    = regexp.MustCompile(`^ {6,8}# `)
+	outputLine    = regexp.MustCompile(`^ {2}[-+~ ] ([\pL_][^ ]*) +=`)
+)
+
+// redactedText returns the engine's text without secrets.
+func (d *describer) redactedText(p *plan.Plan) string {
+	text := d.Text
+	if text != "" && (len(d.secrets.documents) > 0 || slices.ContainsFunc(d.changes, (*resourceChange).isRelease)) {
+		var complete bool
+		if text, complete = d.withholdHelmValues(); !complete {
+			text = outline(p)
+		}
+	}
+	text = d.formerSecrets().Mask(d.Masker.Mask(text))
+	if len(text) > protocol.MaxPlanTextBytes {
+		text = strings.ToValidUTF8(text[:protocol.MaxPlanTextBytes-len(cutNotice)], "") + cutNotice
+	}
+	return text
+}
+
+// outline stands in for a text that is not safe to show.
+func outline(p *plan.Plan) string {
+	var out strings.Builder
+	out.WriteString(outlineNotice)
+	for _, change := range p.Changes {
+		fmt.Fprintf(&out, "  %s %s\n", change.Action, change.Address)
+		for _, field := range change.Fields {
+			fmt.Fprintf(&out, "      %s\n", field.Path)
+		}
+	}
+	for _, output := range p.Outputs {
+		fmt.Fprintf(&out, "  change output %s\n", output.Path)
+	}
+	return out.String()
+}
+
+// censor copies a plan's text, without the attributes that Helm reports or their copies.
+type censor struct {
+	*describer
+	out strings.Builder
+	// planned holds the changes by the address in their captions.
+	planned map[instance]*resourceChange
+	// unseen holds the changes that must still be found for the text to be safe.
+	unseen map[*resourceChange]bool
+
+	// subject is what the last caption was about, and nil if that is not known.
+	subject *resourceChange
+	// values and leaves are the subject's, inside its block.
+	values versions
+	leaves []leaf
+
+	inBlock, inRelease, inOutputs, dropping bool
+}
+
+// withholdHelmValues reports false unless it found every release, and every copy of Helm's documents.
+func (d *describer) withholdHelmValues() (text string, complete bool) {
+	c := &censor{describer: d, planned: map[instance]*resourceChange{}, unseen: map[*resourceChange]bool{}}
+	for _, r := range d.changes {
+		c.planned[r.instance()] = r
+		if r.movedFrom() != "" && r.Change.action() == noOp && r.Change.Importing == nil {
+			c.planned[instance{r.movedFrom(), r.Deposed}] = r
+		}
+		if r.isRelease() || d.copies(r.Change.values()) {
+			c.unseen[r] = true
+		}
+	}
+	for line := range strings.Lines(d.Text) {
+		c.line(line)
+	}
+	for _, output := range d.outputs {
+		if !c.inOutputs && output.action() != noOp && d.copies(output.values()) {
+			return "", false
+		}
+	}
+	return c.out.String(), len(c.unseen) == 0 && !c.inBlock
+}
+
+func (d *describer) copies(v versions) bool {
+	return d.secrets.copiesDocument(v.before) || d.secrets.copiesDocument(v.after)
+}
+
+func (c *censor) line(line string) {
+	bare := strings.TrimRight(line, "\r\n")
+	switch {
+	case c.inOutputs:
+		if match := outputLine.FindStringSubmatch(line); match != nil {
+			if c.dropping = c.copies(c.outputs[match[1]].values()); c.dropping {
+				c.withhold(match[0], nil)
+			}
+		}
+	case !c.inBlock:
+		c.betweenBlocks(bare)
+	case bare == "    }":
+		c.inBlock, c.dropping, c.subject = false, false, nil
+	case remarkLine.MatchString(line):
+		c.out.WriteString(line)
+		return
+	default:
+		if match := attributeLine.FindStringSubmatch(line); match != nil {
+			c.attribute(match[0], match[1])
+		}
+	}
+	if !c.dropping || resourceLine.MatchString(line) {
+		c.out.WriteString(line)
+	}
+}
+
+func (c *censor) betweenBlocks(line string) {
+	if match := resourceLine.FindStringSubmatch(line); match != nil {
+		c.openBlock(match[1] == "resource" && match[2] == plan.HelmRelease)
+		c.inBlock = !strings.HasSuffix(line, "{}")
+		c.dropping = c.dropping && c.inBlock
+	} else if match := captionLine.FindStringSubmatch(line); match != nil {
+		about := instance{match[1], match[2]}
+		if c.subject = c.planned[about]; strings.Contains(match[3], "has changed") || strings.Contains(match[3], "has been deleted") {
+			c.subject = c.drift[about]
+		}
+	}
+	c.inOutputs = line == outputsTitle
+}
+
+func (c *censor) openBlock(release bool) {
+	// In a release, a line is kept only once it is known to belong to an argument.
+	c.inRelease, c.dropping, c.values, c.leaves = release, release, versions{}, nil
+	if c.subject == nil {
+		return
+	}
+	delete(c.unseen, c.subject)
+	c.values = c.subject.Change.values()
+	if release {
+		c.leaves = c.describer.leaves(c.subject, c.values, false)
+	}
+}
+
+func (c *censor) attribute(start, name string) {
+	if c.inRelease {
+		c.dropping = slices.Contains(reportedByHelm, name)
+	} else {
+		c.dropping = c.copies(c.values.member(name))
+	}
+	if c.dropping {
+		c.withhold(start, slices.DeleteFunc(slices.Clone(c.leaves), func(l leaf) bool { return l.names[0] != name }))
+	}
+}
+
+// withhold ends the first line of an attribute or a nested block, and lists the paths that change in it.
+func (c *censor) withhold(start string, leaves []leaf) {
+	fmt.Fprintf(&c.out, "%s %s\n", strings.TrimSuffix(start, " {"), withheldValue)
+	for _, l := range leaves {
+		symbol, remark := "~", ""
+		switch {
+		case l.before == nil:
+			symbol = "+"
+		case l.after == nil && !partlyMarked(l.unknown):
+			symbol = "-"
+		}
+		if partlyMarked(l.unknown) {
+			remark = " (known after apply)"
+		}
+		fmt.Fprintf(&c.out, "          %s %s%s\n", symbol, l.path, remark)
+	}
+}
