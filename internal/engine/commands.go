@@ -1,0 +1,150 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"strings"
+
+	"github.com/hashicorp/terraform-exec/tfexec"
+
+	"github.com/driftsafe/driftsafe/internal/plan"
+	"github.com/driftsafe/driftsafe/internal/protocol"
+)
+
+// Options is what a plan and its apply have in common.
+type Options struct {
+	PlanFile string
+	// VarFile, Parallelism and LockTimeout may be zero.
+	VarFile     string
+	Parallelism int
+	LockTimeout string
+}
+
+// Planned is the result of Plan.
+type Planned struct {
+	Result
+
+	Outline *plan.Plan
+	// Changes is the engine's own word on whether the plan does anything.
+	Changes bool
+}
+
+// Plan saves a plan.
+func (e *Engine) Plan(ctx context.Context, o Options, how protocol.PlanOptions) *Planned {
+	opts := []tfexec.PlanOption{tfexec.Out(o.PlanFile), tfexec.Destroy(how.Destroy), tfexec.Lock(!how.NoLock), tfexec.LockTimeout(o.LockTimeout)}
+	if o.VarFile != "" {
+		opts = append(opts, tfexec.VarFile(o.VarFile))
+	}
+	if o.Parallelism > 0 {
+		opts = append(opts, tfexec.Parallelism(o.Parallelism))
+	}
+	for _, address := range how.Target {
+		opts = append(opts, tfexec.Target(address))
+	}
+	for _, address := range how.Replace {
+		opts = append(opts, tfexec.Replace(address))
+	}
+	var p Planned
+	seen := outline{drifted: map[string]bool{}}
+	e.run(ctx, &p.Result, killDelay, func() (err error) {
+		p.Changes, err = e.tf.PlanJSON(ctx, e.events(&p.Result, seen.see), opts...)
+		return err
+	})
+	p.Outline = seen.plan()
+	return &p
+}
+
+// Applied is the result of Apply.
+type Applied struct {
+	Result
+
+	// Dumped is the state, if the engine printed it because it could save it nowhere.
+	Dumped []byte
+}
+
+// Finished is a create, update or delete that has ended well. Its id can be a secret.
+type Finished struct {
+	Address, ID string
+	Action      plan.Action
+}
+
+// Apply applies a saved plan, and calls finished as it goes.
+func (e *Engine) Apply(ctx context.Context, o Options, finished func(Finished)) *Applied {
+	opts := []tfexec.ApplyOption{tfexec.DirOrPlan(o.PlanFile), tfexec.LockTimeout(o.LockTimeout)}
+	if o.VarFile != "" {
+		opts = append(opts, tfexec.VarFile(o.VarFile))
+	}
+	if o.Parallelism > 0 {
+		opts = append(opts, tfexec.Parallelism(o.Parallelism))
+	}
+	var (
+		a       Applied
+		working bool // from the start of a change to the engine's last word
+	)
+	stream := e.events(&a.Result, func(ev *event) {
+		switch {
+		case ev.State != nil:
+			a.Dumped = ev.State
+		case ev.Type == "apply_start":
+			working = true
+		case ev.Type == "change_summary", ev.Diagnostic != nil && ev.Diagnostic.IsError():
+			working = false
+		case ev.Type == "apply_complete" && ev.Hook.Resource.managed():
+			if action := actions[ev.Hook.Action]; action == plan.Update || action.Creates() || action.Destroys() {
+				finished(Finished{Address: ev.Hook.Resource.Address, ID: ev.Hook.ID, Action: action})
+			}
+		}
+	})
+	e.run(ctx, &a.Result, 0, func() error { return e.tf.ApplyJSON(ctx, stream, opts...) })
+	// After an interrupt, terraform-exec does not tell how the process ended.
+	a.Killed = a.Killed || a.Err != nil && working
+	return &a
+}
+
+func (e *Engine) simple(ctx context.Context, command func() error) *Result {
+	var result Result
+	e.run(ctx, &result, killDelay, command)
+	return &result
+}
+
+// Untaint clears an object's taint.
+func (e *Engine) Untaint(ctx context.Context, address string) *Result {
+	return e.simple(ctx, func() error { return e.tf.Untaint(ctx, address) })
+}
+
+// Unlock releases the backend's lock, if it has the id.
+func (e *Engine) Unlock(ctx context.Context, id string) *Result {
+	if strings.HasPrefix(id, "-") {
+		return &Result{Err: errors.New("a lock's id cannot start with a dash")}
+	}
+	return e.simple(ctx, func() error { return e.tf.ForceUnlock(ctx, id) })
+}
+
+// SelectWorkspace selects a workspace of the backend, which it creates if need be.
+func (e *Engine) SelectWorkspace(ctx context.Context, name string) *Result {
+	if result := e.simple(ctx, func() error { return e.tf.WorkspaceSelect(ctx, name) }); !strings.Contains(result.Stderr, "doesn't exist") {
+		return result
+	}
+	return e.simple(ctx, func() error { return e.tf.WorkspaceNew(ctx, name) })
+}
+
+// PushState writes a state file to the backend, which refuses an older state or another lineage.
+func (e *Engine) PushState(ctx context.Context, file string, lock bool) *Result {
+	return e.simple(ctx, func() error { return e.tf.StatePush(ctx, file, tfexec.Lock(lock)) })
+}
+
+// PullState reads the backend's state, decrypted.
+func (e *Engine) PullState(ctx context.Context) (*State, *Result) {
+	state := &State{}
+	result := e.simple(ctx, func() error {
+		text, err := e.tf.StatePull(ctx)
+		if err == nil && strings.TrimSpace(text) != "" {
+			state, err = ReadState(strings.NewReader(text))
+		}
+		return err
+	})
+	if result.Err != nil {
+		return nil, result
+	}
+	return state, result
+}

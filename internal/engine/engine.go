@@ -1,0 +1,193 @@
+// Package engine runs Terraform and OpenTofu, and reads their events and state files.
+//
+// The engine gets the environment of this process: that is the one way in which terraform-exec passes on TF_VAR_*.
+// When a command's context ends, the engine gets one SIGINT. An apply is never killed.
+package engine
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"regexp"
+	"slices"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/hashicorp/terraform-exec/tfexec"
+
+	"github.com/driftsafe/driftsafe/internal/diagnose"
+)
+
+const (
+	// killDelay is how long an interrupted command that changes no object has to exit.
+	killDelay = 20 * time.Second
+	// maxStderrBytes bounds what is kept of a command's standard error.
+	maxStderrBytes = 256 << 10
+)
+
+// Engine is one binary, at work in one root module. Only Show may be called concurrently.
+type Engine struct {
+	// Log gets each line of progress.
+	Log func(line string)
+	// DebugPath is the file that gets what TF_LOG asks for, or empty if it asks for nothing.
+	DebugPath string
+
+	tf *tfexec.Terraform
+}
+
+// New returns the engine at path for the module in dir.
+func New(path, dir string) (*Engine, error) {
+	tf, err := tfexec.NewTerraform(dir, path)
+	if err != nil {
+		return nil, err
+	}
+	return &Engine{tf: tf}, nil
+}
+
+// Is says whether New was given path and dir.
+func (e *Engine) Is(path, dir string) bool {
+	return e.tf.ExecPath() == path && e.tf.WorkingDir() == dir
+}
+
+// Result is how a command ended. Its texts can hold secrets.
+type Result struct {
+	// Err is nil if the command succeeded.
+	Err         error
+	Diagnostics []diagnose.Diagnostic
+	// Stderr is the standard error of a command that crashed, or that failed with no diagnostic.
+	Stderr string
+	// Killed says that the engine or a provider died with no chance to finish.
+	Killed bool
+}
+
+// head keeps the start of what is written to it.
+type head struct{ kept bytes.Buffer }
+
+func (h *head) Write(p []byte) (int, error) {
+	h.kept.Write(p[:min(len(p), maxStderrBytes-h.kept.Len())])
+	return len(p), nil
+}
+
+// end completes the result from the command's error and standard error.
+func (r *Result) end(ctx context.Context, err error, stderr string) {
+	if err == nil {
+		return
+	}
+	r.Err = err
+	// The error of terraform-exec holds all of standard error.
+	if exit, ok := errors.AsType[*exec.ExitError](err); ok {
+		r.Err = exit
+		r.Killed = ctx.Err() == nil && exit.ExitCode() != 1 || signalOf(exit) == syscall.SIGKILL
+	}
+	crashed := strings.Contains(stderr, " CRASH !!!") || strings.Contains(stderr, "Stack trace from the ")
+	if !crashed {
+		r.Diagnostics = append(r.Diagnostics, diagnose.Parse(stderr)...)
+	}
+	if crashed || !slices.ContainsFunc(r.Diagnostics, diagnose.Diagnostic.IsError) {
+		r.Stderr = stderr
+	}
+	r.Killed = r.Killed || crashed || slices.ContainsFunc(r.Diagnostics, lostProvider)
+}
+
+func signalOf(exit *exec.ExitError) syscall.Signal {
+	if status, ok := exit.Sys().(syscall.WaitStatus); ok && status.Signaled() {
+		return status.Signal()
+	}
+	return 0
+}
+
+// lostProvider says whether a call to a provider got no answer.
+func lostProvider(d diagnose.Diagnostic) bool {
+	return d.IsError() && (d.Summary == "Plugin did not respond" ||
+		d.Summary == "Request cancelled" && strings.Contains(d.Detail, "ApplyResourceChange"))
+}
+
+// run calls terraform-exec. A waitDelay of 0 never kills.
+func (e *Engine) run(ctx context.Context, result *Result, waitDelay time.Duration, command func() error) {
+	var stderr head
+	e.tf.SetStderr(&stderr)
+	// A JSON command leaves its writer in place, where it would get the secrets that the next command prints.
+	defer e.tf.SetStdout(nil)
+	err := errors.Join(e.tf.SetWaitDelay(waitDelay), e.setDebug())
+	if err == nil {
+		err = command()
+	}
+	result.end(ctx, err, stderr.kept.String())
+}
+
+func (e *Engine) setDebug() error {
+	if e.DebugPath == "" {
+		return e.tf.SetLogPath("")
+	}
+	return errors.Join(e.tf.SetLog(os.Getenv("TF_LOG")), e.tf.SetLogCore(os.Getenv("TF_LOG_CORE")),
+		e.tf.SetLogProvider(os.Getenv("TF_LOG_PROVIDER")), e.tf.SetLogPath(e.DebugPath))
+}
+
+// start runs the two commands for which terraform-exec costs too much: before init it would wait for a start of the
+// engine that only tells the version, and it would hold all that show prints in memory, several times over.
+func (e *Engine) start(ctx context.Context, stdout io.Writer, env []string, args ...string) *Result {
+	var (
+		result Result
+		stderr head
+	)
+	cmd := exec.CommandContext(ctx, e.tf.ExecPath(), args...)
+	cmd.Dir, cmd.Stdout, cmd.Stderr = e.tf.WorkingDir(), stdout, &stderr
+	cmd.Env = slices.Concat(os.Environ(), env, []string{"TF_IN_AUTOMATION=1", "TF_LOG_PATH=" + e.DebugPath})
+	cmd.SysProcAttr = processAttributes()
+	cmd.Cancel = func() error { return cmd.Process.Signal(os.Interrupt) }
+	cmd.WaitDelay = killDelay
+	err := cmd.Run()
+	if errors.Is(err, exec.ErrWaitDelay) {
+		err = nil // It succeeded, and left a child such as an ssh master.
+	}
+	result.end(ctx, err, stderr.kept.String())
+	return &result
+}
+
+// initProgress leaves out init's advice, which is for a person at a terminal.
+var initProgress = regexp.MustCompile(`^(Initializing |Downloading |- |\S+ has been successfully initialized)`)
+
+// Init installs modules and providers and sets up the backend. It never upgrades or migrates. A workspace is needed
+// only by the backends that have no default one.
+func (e *Engine) Init(ctx context.Context, workspace string, args []string) *Result {
+	asked := make(chan struct{})
+	go func() {
+		defer close(asked)
+		// terraform-exec remembers the answer. After an error, the next command asks again and reports it.
+		_, _, _ = e.tf.Version(ctx, false)
+	}()
+	defer func() { <-asked }()
+	stdout := &Lines{Each: func(line []byte) {
+		if initProgress.Match(line) {
+			e.Log(string(line))
+		}
+	}}
+	return e.start(ctx, stdout, []string{"TF_WORKSPACE=" + workspace}, append([]string{"init", "-no-color", "-input=false"}, args...)...)
+}
+
+// Show writes a saved plan to w, as JSON or as text.
+func (e *Engine) Show(ctx context.Context, w io.Writer, planFile string, asJSON bool) *Result {
+	if asJSON {
+		return e.start(ctx, w, nil, "show", "-no-color", "-json", planFile)
+	}
+	return e.start(ctx, w, nil, "show", "-no-color", planFile)
+}
+
+// ShareVariables gives a var file to the commands other than plan and apply, or with "" to none. OpenTofu, and
+// Terraform for const variables, need it to load a module.
+func ShareVariables(file string) error {
+	var args string
+	if file != "" {
+		args = fmt.Sprintf("'-var-file=%s'", file)
+	}
+	var errs []error
+	for _, command := range []string{"init", "show", "untaint", "force_unlock", "state_pull", "state_push", "workspace_select", "workspace_new"} {
+		errs = append(errs, os.Setenv("TF_CLI_ARGS_"+command, args))
+	}
+	return errors.Join(errs...)
+}

@@ -1,0 +1,174 @@
+package engine
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/driftsafe/driftsafe/internal/diagnose"
+	"github.com/driftsafe/driftsafe/internal/plan"
+)
+
+// event is one line of the engine's -json output. Its message can hold an object's id.
+type event struct {
+	Type       string               `json:"type"`
+	Message    string               `json:"@message"`
+	Diagnostic *diagnose.Diagnostic `json:"diagnostic"`
+	Change     struct {
+		Resource  resource `json:"resource"`
+		Previous  resource `json:"previous_resource"`
+		Action    string   `json:"action"`
+		Reason    string   `json:"reason"`
+		Importing *skipped `json:"importing"`
+	} `json:"change"`
+	Hook struct {
+		Resource resource `json:"resource"`
+		Action   string   `json:"action"`
+		ID       string   `json:"id_value"`
+		Elapsed  float64  `json:"elapsed_seconds"`
+	} `json:"hook"`
+	Outputs map[string]struct {
+		Action string `json:"action"`
+	} `json:"outputs"`
+	// State is the whole state, which the engine prints when it can save it nowhere.
+	State json.RawMessage `json:"state"`
+}
+
+type resource struct {
+	Address string `json:"addr"`
+	// Local is the address within the module.
+	Local string `json:"resource"`
+	Type  string `json:"resource_type"`
+}
+
+func (r resource) managed() bool {
+	return !strings.HasPrefix(r.Local, "data.") && !strings.HasPrefix(r.Local, "ephemeral.")
+}
+
+// verbs has an action's words for the log: while it runs, and as a noun.
+var verbs = map[string][2]string{
+	"create":  {"Creating", "Creation"},
+	"read":    {"Reading", "Read"},
+	"update":  {"Modifying", "Modifications"},
+	"replace": {"Replacing", "Replacement"},
+	"delete":  {"Destroying", "Destruction"},
+	"open":    {"Opening", "Opening"},
+	"renew":   {"Renewing", "Renewal"},
+	"close":   {"Closing", "Closing"},
+}
+
+// line returns the event for the log, with no id and no value, or "" to leave it out.
+func (e *event) line() string {
+	address, elapsed := e.Hook.Resource.Address, time.Duration(e.Hook.Elapsed)*time.Second
+	verb, known := verbs[e.Hook.Action]
+	if !known {
+		verb = [2]string{"Working", "Work"}
+	}
+	switch strings.Replace(e.Type, "ephemeral_op_", "apply_", 1) {
+	case "refresh_start":
+		return address + ": Refreshing state..."
+	case "apply_start":
+		return fmt.Sprintf("%s: %s...", address, verb[0])
+	case "apply_progress":
+		return fmt.Sprintf("%s: Still %s... [%s elapsed]", address, strings.ToLower(verb[0]), elapsed)
+	case "apply_complete":
+		return fmt.Sprintf("%s: %s complete after %s", address, verb[1], elapsed)
+	case "apply_errored":
+		return fmt.Sprintf("%s: %s errored after %s", address, verb[1], elapsed)
+	case "log", "planned_change", "resource_drift", "change_summary",
+		"provision_start", "provision_progress", "provision_complete", "provision_errored",
+		"planned_action_invocation", "action_start", "action_progress", "action_complete", "action_errored":
+		if e.State == nil {
+			return e.Message
+		}
+	}
+	return ""
+}
+
+// Lines is a writer that hands on each whole line, without its line ending.
+type Lines struct {
+	Each func(line []byte)
+
+	partial []byte
+}
+
+// Write implements io.Writer.
+func (l *Lines) Write(p []byte) (int, error) {
+	for part := range bytes.Lines(p) {
+		l.partial = append(l.partial, part...)
+		if part[len(part)-1] == '\n' {
+			l.Each(bytes.TrimRight(l.partial, "\r\n"))
+			l.partial = nil
+		}
+	}
+	return len(p), nil
+}
+
+// events returns a writer for a -json stream, which logs each event, keeps diagnostics in result, and calls see.
+// A line that is no event could be anything, so it is dropped.
+func (e *Engine) events(result *Result, see func(*event)) *Lines {
+	return &Lines{Each: func(line []byte) {
+		var ev event
+		if json.Unmarshal(line, &ev) != nil {
+			return
+		}
+		if ev.Diagnostic != nil {
+			result.Diagnostics = append(result.Diagnostics, *ev.Diagnostic)
+		}
+		if text := ev.line(); text != "" {
+			e.Log(text)
+		}
+		see(&ev)
+	}}
+}
+
+// outline gathers a plan from its events.
+type outline struct {
+	changes []plan.Change
+	outputs []plan.Field
+	drifted map[string]bool
+}
+
+var actions = map[string]plan.Action{
+	"create": plan.Create, "update": plan.Update, "delete": plan.Delete, "replace": plan.Replace,
+	"remove": plan.Forget, "forget": plan.Forget, "move": plan.Keep, "import": plan.Keep, "noop": plan.Keep,
+}
+
+func (o *outline) see(e *event) {
+	switch c := e.Change; {
+	case e.Type == "resource_drift":
+		o.drifted[c.Resource.Address] = true
+	case e.Type == "outputs":
+		for _, name := range slices.Sorted(maps.Keys(e.Outputs)) {
+			if e.Outputs[name].Action != "noop" {
+				o.outputs = append(o.outputs, plan.Field{Path: name})
+			}
+		}
+	case e.Type == "planned_change" && c.Resource.managed():
+		change := plan.Change{
+			Address: c.Resource.Address, Type: c.Resource.Type, MovedFrom: c.Previous.Address, Tainted: c.Reason == "tainted",
+			Action: cmp.Or(actions[c.Action], plan.Replace), // An action from a later engine counts as the gravest.
+		}
+		if c.Importing != nil || c.Action == "import" {
+			change.Import = "import"
+		}
+		o.changes = append(o.changes, change)
+	}
+}
+
+func (o *outline) plan() *plan.Plan {
+	for i, c := range o.changes {
+		o.changes[i].Outside = o.drifted[c.Address] || o.drifted[c.MovedFrom]
+	}
+	// The stream has no deposed keys, but a deposed object is only ever deleted or forgotten, and sorts last.
+	last := func(c plan.Change) int { return slices.Index([]plan.Action{plan.Delete, plan.Forget}, c.Action) }
+	slices.SortFunc(o.changes, func(a, b plan.Change) int {
+		return cmp.Or(cmp.Compare(a.Address, b.Address), cmp.Compare(last(a), last(b)))
+	})
+	return &plan.Plan{Changes: o.changes, Outputs: o.outputs}
+}

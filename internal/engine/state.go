@@ -1,0 +1,239 @@
+package engine
+
+import (
+	"archive/zip"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+	"unicode"
+
+	"github.com/driftsafe/driftsafe/internal/protocol"
+)
+
+// State is what the runner needs of a state file.
+type State struct {
+	protocol.StateInfo
+
+	// Encrypted says that only Lineage and Serial could be read.
+	Encrypted bool
+	Outputs   map[string]protocol.Output
+	// Tainted lists the addresses whose current object is tainted.
+	Tainted []string
+	// Secrets has the values of sensitive outputs and attributes.
+	Secrets []json.RawMessage
+}
+
+// ErrNotState is the error for a file that is no whole state. It quotes nothing of the file.
+var ErrNotState = errors.New("not a whole state file of version 4")
+
+// ReadState reads a state file, holding one resource instance at a time.
+func ReadState(r io.Reader) (*State, error) {
+	var (
+		s       State
+		version int
+	)
+	dec := json.NewDecoder(r)
+	err := eachKey(dec, func(key string) error {
+		switch key {
+		case "version":
+			return dec.Decode(&version)
+		case "lineage":
+			return dec.Decode(&s.Lineage)
+		case "serial":
+			return dec.Decode(&s.Serial)
+		case "outputs":
+			return dec.Decode(&s.Outputs)
+		case "resources":
+			return each(dec, '[', func() error { return s.readResource(dec) })
+		case "encrypted_data":
+			s.Encrypted = true
+		}
+		return dec.Decode(&skipped{})
+	})
+	if _, end := dec.Token(); err != nil || !errors.Is(end, io.EOF) || version != 4 && !s.Encrypted {
+		return nil, ErrNotState
+	}
+	for _, output := range s.Outputs {
+		if output.Sensitive {
+			s.Secrets = append(s.Secrets, output.Value)
+		}
+	}
+	slices.Sort(s.Addresses)
+	return &s, nil
+}
+
+// instance is one object of a resource.
+type instance struct {
+	Key        json.RawMessage `json:"index_key"`
+	Status     string          `json:"status"`
+	Deposed    string          `json:"deposed"`
+	Attributes json.RawMessage `json:"attributes"`
+	Sensitive  [][]pathStep    `json:"sensitive_attributes"`
+}
+
+func (s *State) readResource(dec *json.Decoder) error {
+	var (
+		module, mode, kind, name string
+		instances                []instance
+	)
+	fields := map[string]*string{"module": &module, "mode": &mode, "type": &kind, "name": &name}
+	err := eachKey(dec, func(key string) error {
+		if field := fields[key]; field != nil {
+			return dec.Decode(field)
+		}
+		if key != "instances" {
+			return dec.Decode(&skipped{})
+		}
+		return each(dec, '[', func() error {
+			var i instance
+			err := dec.Decode(&i)
+			for _, path := range i.Sensitive {
+				s.Secrets = append(s.Secrets, valueAt(i.Attributes, path))
+			}
+			i.Attributes, i.Sensitive = nil, nil
+			instances = append(instances, i)
+			return err
+		})
+	})
+	if err != nil || mode != "managed" {
+		return err
+	}
+	for _, i := range instances {
+		s.Resources++
+		if i.Deposed != "" {
+			continue
+		}
+		address := strings.TrimPrefix(module+"."+kind+"."+name, ".") + instanceKey(i.Key)
+		s.Addresses = append(s.Addresses, address)
+		if i.Status == "tainted" {
+			s.Tainted = append(s.Tainted, address)
+		}
+	}
+	return nil
+}
+
+var keyEscapes = strings.NewReplacer(`\`, `\\`, `"`, `\"`, "\n", `\n`, "\r", `\r`, "\t", `\t`, "${", "$${", "%{", "%%{")
+
+// instanceKey writes a key as the engines do in an address.
+func instanceKey(raw json.RawMessage) string {
+	if len(raw) == 0 || string(raw) == "null" {
+		return ""
+	}
+	var key string
+	if json.Unmarshal(raw, &key) != nil {
+		return "[" + string(raw) + "]"
+	}
+	var quoted strings.Builder
+	for _, r := range keyEscapes.Replace(key) {
+		switch {
+		case unicode.IsPrint(r):
+			quoted.WriteRune(r)
+		case r <= 0xffff:
+			fmt.Fprintf(&quoted, `\u%04x`, r)
+		default:
+			fmt.Fprintf(&quoted, `\U%08x`, r)
+		}
+	}
+	return `["` + quoted.String() + `"]`
+}
+
+// pathStep is an attribute's name, or an index with its type.
+type pathStep struct {
+	Value json.RawMessage `json:"value"`
+}
+
+// valueAt follows a path as far as it leads, so that a path which it cannot follow yields too much, not too little.
+func valueAt(value json.RawMessage, path []pathStep) json.RawMessage {
+	for _, step := range path {
+		var (
+			name   string
+			index  int
+			object map[string]json.RawMessage
+			list   []json.RawMessage
+		)
+		key := untyped(step.Value)
+		switch {
+		case json.Unmarshal(key, &name) == nil && json.Unmarshal(value, &object) == nil:
+			value = untyped(object[name])
+		case json.Unmarshal(key, &index) == nil && json.Unmarshal(value, &list) == nil && index >= 0 && index < len(list):
+			value = untyped(list[index])
+		default:
+			return value
+		}
+	}
+	return value
+}
+
+// untyped unwraps a value of dynamic type, which is stored beside its type.
+func untyped(value json.RawMessage) json.RawMessage {
+	var pair map[string]json.RawMessage
+	if json.Unmarshal(value, &pair) == nil && len(pair) == 2 && pair["type"] != nil && pair["value"] != nil {
+		return pair["value"]
+	}
+	return value
+}
+
+// skipped decodes any value to nothing.
+type skipped struct{}
+
+// UnmarshalJSON implements json.Unmarshaler.
+func (*skipped) UnmarshalJSON([]byte) error { return nil }
+
+// each calls read for each member of the object or array that comes next. Null has none.
+func each(dec *json.Decoder, open json.Delim, read func() error) error {
+	token, err := dec.Token()
+	if err != nil || token == nil {
+		return err
+	}
+	if token != open {
+		return ErrNotState
+	}
+	for dec.More() {
+		if err := read(); err != nil {
+			return err
+		}
+	}
+	_, err = dec.Token()
+	return err
+}
+
+func eachKey(dec *json.Decoder, read func(key string) error) error {
+	return each(dec, '{', func() error {
+		token, err := dec.Token()
+		if err != nil {
+			return err
+		}
+		return read(fmt.Sprint(token))
+	})
+}
+
+// PlannedFrom reads, from a plan file, the state that the plan was made from. It fails for an encrypted plan.
+func PlannedFrom(planFile string) (*State, error) {
+	archive, err := zip.OpenReader(planFile)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = archive.Close() }()
+	read := func(name string) (*State, error) {
+		file, err := archive.Open(name)
+		if err != nil {
+			return nil, err
+		}
+		defer func() { _ = file.Close() }()
+		return ReadState(file)
+	}
+	// Only the refreshed state has the lineage and serial.
+	refreshed, err := read("tfstate")
+	if err != nil {
+		return nil, err
+	}
+	s, err := read("tfstate-prev")
+	if err != nil {
+		return nil, err
+	}
+	s.Lineage, s.Serial, s.Secrets = refreshed.Lineage, refreshed.Serial, append(s.Secrets, refreshed.Secrets...)
+	return s, nil
+}

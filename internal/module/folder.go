@@ -1,0 +1,111 @@
+package module
+
+import (
+	"bytes"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/hashicorp/hcl/v2"
+	"github.com/hashicorp/hcl/v2/hclsyntax"
+	hcljson "github.com/hashicorp/hcl/v2/json"
+)
+
+// folder is one module's configuration files, with override files last.
+type folder struct {
+	dir    string
+	files  []*hcl.File
+	blocks []block
+}
+
+// block is a top-level block, with the text of its file.
+type block struct {
+	*hcl.Block
+
+	file []byte
+}
+
+var topLevel = &hcl.BodySchema{Blocks: []hcl.BlockHeaderSchema{
+	{Type: "terraform"},
+	{Type: "variable", LabelNames: []string{"name"}},
+	{Type: "module", LabelNames: []string{"name"}},
+}}
+
+func (m *Module) readFolder(dir string) (*folder, error) {
+	names, err := configFiles(dir, m.tofu)
+	if err != nil {
+		return nil, err
+	}
+	f := &folder{dir: dir}
+	for _, name := range names {
+		data, err := os.ReadFile(filepath.Join(dir, name))
+		if err != nil {
+			return nil, err
+		}
+		shown, err := filepath.Rel(m.Dir, filepath.Join(dir, name))
+		if err != nil {
+			return nil, err
+		}
+		file, err := parse(shown, data)
+		if err != nil {
+			return nil, err
+		}
+		content, _, diags := file.Body.PartialContent(topLevel)
+		if err := syntaxError(diags); err != nil {
+			return nil, err
+		}
+		f.files = append(f.files, file)
+		for _, b := range content.Blocks {
+			f.blocks = append(f.blocks, block{b, file.Bytes})
+		}
+	}
+	return f, nil
+}
+
+var configName = regexp.MustCompile(`^([^.].*)\.(tf|tofu)(\.json)?$`)
+
+// configFiles lists the files that the engine loads from dir, in its order.
+func configFiles(dir string, tofu bool) ([]string, error) {
+	entries, err := os.ReadDir(dir)
+	if err != nil {
+		return nil, err
+	}
+	var primary, overrides []string
+	for _, e := range entries {
+		match := configName.FindStringSubmatch(e.Name())
+		if match == nil || e.IsDir() {
+			continue
+		}
+		stem, forTofu := match[1], match[2] == "tofu"
+		shadow := func(other os.DirEntry) bool { return other.Name() == stem+".tofu"+match[3] }
+		switch {
+		case forTofu && !tofu, !forTofu && tofu && slices.ContainsFunc(entries, shadow):
+		case stem == "override" || strings.HasSuffix(stem, "_override"):
+			overrides = append(overrides, e.Name())
+		default:
+			primary = append(primary, e.Name())
+		}
+	}
+	return append(primary, overrides...), nil
+}
+
+// clean removes a byte-order mark and the carriage returns of CRLF.
+func clean(data []byte) []byte {
+	return bytes.ReplaceAll(bytes.TrimPrefix(data, []byte("\ufeff")), []byte("\r\n"), []byte("\n"))
+}
+
+// parse reads HCL's native syntax or, going by the name, its JSON.
+func parse(name string, data []byte) (*hcl.File, error) {
+	if !utf8.Valid(data) {
+		return nil, &SyntaxError{Place: name + ":1", Summary: "The file is not saved as UTF-8"}
+	}
+	if strings.HasSuffix(name, ".json") {
+		file, diags := hcljson.Parse(clean(data), name)
+		return file, syntaxError(diags)
+	}
+	file, diags := hclsyntax.ParseConfig(clean(data), name, hcl.InitialPos)
+	return file, syntaxError(diags)
+}

@@ -1,0 +1,275 @@
+package module
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/hashicorp/hcl/v2"
+	"github.com/hashicorp/hcl/v2/hclsyntax"
+	"github.com/zclconf/go-cty/cty"
+	"github.com/zclconf/go-cty/cty/convert"
+	ctyjson "github.com/zclconf/go-cty/cty/json"
+
+	"github.com/driftsafe/driftsafe/internal/protocol"
+)
+
+// Variable is a variable that a root module declares.
+type Variable struct {
+	Sensitive, Ephemeral bool
+	// Const says that Terraform needs the value to load the configuration.
+	Const bool
+
+	// kind is the keyword of a simple type, "complex" for another, or empty for none.
+	kind       string
+	defaultsTo json.RawMessage
+}
+
+func (m *Module) declare(b *hcl.Block) {
+	v := m.Variables[b.Labels[0]] // An override file changes only what it names.
+	attrs := attributes(b.Body, "type", "default", "sensitive", "ephemeral", "const")
+	if attr := attrs["type"]; attr != nil {
+		if v.kind = hcl.ExprAsKeyword(attr.Expr); v.kind == "" {
+			v.kind = "complex"
+		}
+	}
+	if value, ok := constant(attrs["default"]); ok {
+		v.defaultsTo, _ = toJSON(value) // It is only for masking, and what JSON cannot hold is no secret.
+	}
+	for name, flag := range map[string]*bool{"sensitive": &v.Sensitive, "ephemeral": &v.Ephemeral, "const": &v.Const} {
+		if value, ok := constant(attrs[name]); ok {
+			value, err := convert.Convert(value, cty.Bool)
+			*flag = err == nil && value.True()
+		}
+	}
+	m.Variables[b.Labels[0]] = v
+}
+
+// Inputs is the values that a run gives to a module's variables.
+type Inputs struct {
+	// Secrets has each value to mask, also of those that were overridden.
+	Secrets []json.RawMessage
+	// Notes has remarks for the log. They name variables and hold no value.
+	Notes []string
+
+	module *Module
+	values map[string]json.RawMessage
+	secret map[string]bool
+	// climbs says that some value may be a path to a parent folder.
+	climbs bool
+}
+
+// Inputs reads var files, which are relative to the module, and then values, in rising order of precedence. What
+// the engine finds by itself, in environ and in the module's folder, only adds to Secrets.
+func (m *Module) Inputs(environ, varFiles []string, values []protocol.Value) (*Inputs, error) {
+	in := &Inputs{module: m, values: map[string]json.RawMessage{}, secret: map[string]bool{}}
+	if err := in.noteImplicit(environ); err != nil {
+		return nil, err
+	}
+	clear(in.values)
+	for _, name := range varFiles {
+		if err := in.setPath(name); err != nil {
+			return nil, err
+		}
+	}
+	return in.With(values)
+}
+
+func (in *Inputs) noteImplicit(environ []string) error {
+	for name, v := range in.module.Variables {
+		if v.defaultsTo != nil {
+			in.set(name, v.defaultsTo, false)
+		}
+	}
+	for _, entry := range environ {
+		if rest, ok := strings.CutPrefix(entry, "TF_VAR_"); ok {
+			name, value, _ := strings.Cut(rest, "=")
+			// An invalid value is for the engine to refuse, as another may override it.
+			_ = in.setText(protocol.Value{Name: name, Text: value})
+		}
+	}
+	entries, err := os.ReadDir(in.module.Dir)
+	if err != nil {
+		return err
+	}
+	for _, e := range entries {
+		if name := strings.TrimSuffix(e.Name(), ".json"); name == "terraform.tfvars" || strings.HasSuffix(name, ".auto.tfvars") {
+			if err := in.setPath(e.Name()); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// IsVarFile says whether a key of that name holds a whole file of variables.
+func IsVarFile(name string) bool {
+	return strings.HasSuffix(strings.TrimSuffix(name, ".json"), ".tfvars")
+}
+
+// With returns the inputs with values set over them.
+func (in *Inputs) With(values []protocol.Value) (*Inputs, error) {
+	next := *in
+	next.values, next.secret = maps.Clone(in.values), maps.Clone(in.secret)
+	next.Secrets, next.Notes = slices.Clone(in.Secrets), slices.Clone(in.Notes)
+	for _, v := range values {
+		var err error
+		switch {
+		case v.JSON != nil:
+			next.set(v.Name, v.JSON, v.Secret)
+		case IsVarFile(v.Name):
+			err = next.setFile(v.Name, []byte(v.Text), v.Secret)
+		default:
+			err = next.setText(v)
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+	return &next, nil
+}
+
+func (in *Inputs) set(name string, value json.RawMessage, secret bool) {
+	v, declared := in.module.Variables[name]
+	if !declared {
+		in.Notes = append(in.Notes, fmt.Sprintf("The module declares no variable %q, so its value is not used.", name))
+		return
+	}
+	in.values[name], in.secret[name] = value, secret
+	in.climbs = in.climbs || climbing.Match(value)
+	if secret || v.Sensitive || v.Ephemeral {
+		in.Secrets = append(in.Secrets, value)
+	}
+}
+
+// setText reads a value as the engine reads -var. It passes over undeclared names, since a Secret may serve others too.
+func (in *Inputs) setText(given protocol.Value) error {
+	v, declared := in.module.Variables[given.Name]
+	if !declared {
+		return nil
+	}
+	if !utf8.ValidString(given.Text) {
+		return specErrorf("The value of variable %q is not UTF-8 text. Save it as UTF-8, or encode it as base64.", given.Name)
+	}
+	written := strings.TrimPrefix(given.Text, "\ufeff")
+	value := cty.StringVal(written)
+	switch v.kind {
+	case "", "string":
+		if strings.HasSuffix(written, "\n") {
+			in.Notes = append(in.Notes, fmt.Sprintf("The value of variable %q ends in a newline, which is kept.", given.Name))
+		}
+	case "number", "bool":
+		value = cty.StringVal(strings.ToLower(strings.TrimSpace(written)))
+	default:
+		expr, diags := hclsyntax.ParseExpression(append(clean([]byte(written)), '\n'), given.Name, hcl.InitialPos)
+		if !diags.HasErrors() {
+			value, diags = expr.Value(nil)
+		}
+		if diags.HasErrors() {
+			return specErrorf(`The value of variable %q is no constant expression (%s). Write it as in a .tfvars file, such as ["a", "b"].`,
+				given.Name, diags[0].Summary)
+		}
+	}
+	return in.setValue(given.Name, value, given.Secret)
+}
+
+func (in *Inputs) setValue(name string, value cty.Value, secret bool) error {
+	encoded, err := toJSON(value)
+	if err != nil {
+		return specErrorf("The value of variable %q is not a finite constant. Correct it.", name)
+	}
+	in.set(name, encoded, secret)
+	return nil
+}
+
+// setPath reads a var file of the source.
+func (in *Inputs) setPath(name string) error {
+	data, err := in.module.readFile(name)
+	if err != nil {
+		return err
+	}
+	return in.setFile(name, data, false)
+}
+
+func (in *Inputs) setFile(name string, data []byte, secret bool) error {
+	attrs, err := constants(name, data)
+	if err != nil {
+		if syntax, ok := errors.AsType[*SyntaxError](err); ok {
+			syntax.Detail = "" // It may quote a secret.
+		}
+		return err
+	}
+	for _, variable := range slices.Sorted(maps.Keys(attrs)) {
+		if err := in.setValue(variable, attrs[variable], secret); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// constants reads a file of attributes.
+func constants(name string, data []byte) (map[string]cty.Value, error) {
+	file, err := parse(name, data)
+	if err != nil {
+		return nil, err
+	}
+	attrs, diags := file.Body.JustAttributes()
+	values := map[string]cty.Value{}
+	for key, attr := range attrs {
+		value, more := attr.Expr.Value(nil)
+		values[key], diags = value, diags.Extend(more)
+	}
+	return values, syntaxError(diags)
+}
+
+// File returns the values as a .tfvars.json file, in which text is never a template.
+func (in *Inputs) File() ([]byte, error) { return json.MarshalIndent(in.values, "", "  ") }
+
+// EphemeralFile is File for the variables that a plan does not save. It is nil if none is set.
+func (in *Inputs) EphemeralFile() ([]byte, error) {
+	values := maps.Clone(in.values)
+	maps.DeleteFunc(values, func(name string, _ json.RawMessage) bool { return !in.module.Variables[name].Ephemeral })
+	if len(values) == 0 {
+		return nil, nil
+	}
+	return json.MarshalIndent(values, "", "  ")
+}
+
+// maxEnvBytes is well below what the kernel allows for one entry of an environment.
+const maxEnvBytes = 16 << 10
+
+// Environ returns the short values of the variables of a simple type, as TF_VAR_name=value.
+func (in *Inputs) Environ() []string {
+	var environ []string
+	for name, value := range in.values {
+		text := string(value)
+		_ = json.Unmarshal(value, &text) // A number or a bool stays as it is written.
+		simple := slices.Contains([]string{"", "string", "number", "bool"}, in.module.Variables[name].kind)
+		if simple && len(text) <= maxEnvBytes && !strings.ContainsAny(string(value[:1]), "[{n") {
+			environ = append(environ, "TF_VAR_"+name+"="+text)
+		}
+	}
+	return environ
+}
+
+// SecretNames lists the variables whose value comes from a Secret.
+func (in *Inputs) SecretNames() []string {
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(in.secret)), func(name string) bool { return !in.secret[name] })
+}
+
+func toJSON(v cty.Value) (json.RawMessage, error) {
+	return ctyjson.SimpleJSONValue{Value: v}.MarshalJSON()
+}
+
+func fromJSON(value protocol.Value) (cty.Value, error) {
+	var v ctyjson.SimpleJSONValue
+	if err := v.UnmarshalJSON(value.JSON); err != nil {
+		return cty.NilVal, specErrorf("The value of %q is not valid JSON.", value.Name)
+	}
+	return v.Value, nil
+}

@@ -1,0 +1,174 @@
+package runner
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"os"
+	"slices"
+	"sync"
+
+	"github.com/hashicorp/go-version"
+
+	"github.com/driftsafe/driftsafe/internal/diagnose"
+	"github.com/driftsafe/driftsafe/internal/engine"
+	"github.com/driftsafe/driftsafe/internal/protocol"
+)
+
+// apply takes StepApply. However the engine ends, the state is safe before it returns.
+func (r *run) apply(stepCtx context.Context, report *protocol.Report) error {
+	saved := r.last
+	r.last = nil
+	varFile, err := r.readyToApply(stepCtx, saved)
+	if err != nil {
+		report.Applied = &protocol.Applied{}
+		r.addState(report, saved.state)
+		return err
+	}
+	ctx, interrupt := context.WithCancelCause(stepCtx)
+	defer interrupt(nil)
+	unwatch := context.AfterFunc(ctx, func() { r.log.line("Interrupting the engine, and waiting for it to save the state.") })
+	progress := newProgress(saved.outline)
+	r.progress.Store(progress)
+	defer r.progress.Store(nil)
+
+	stopMirror := r.mirrorState(interrupt)
+	applied := r.engine.Apply(ctx, r.options(varFile), progress.finished)
+	unwatch()
+	stopMirror()
+	if applied.Killed {
+		endOrphans() // A provider that outlives its engine could go on changing objects unrecorded.
+	}
+
+	notSaved, saveErr := r.secureState(stepCtx, applied)
+	var (
+		state    *engine.State
+		stateErr error
+	)
+	if saveErr == nil {
+		state, stateErr = r.currentState()
+		r.addState(report, state)
+	}
+	report.Applied = progress.result(applied.Killed)
+	err = r.check(ctx, &applied.Result)
+	report.Findings = r.applyFindings(stepCtx, saved, applied.Diagnostics, state)
+	if notSaved || errors.Is(context.Cause(ctx), errStateFull) {
+		report.Findings = append(report.Findings, stateNotSaved())
+	}
+	return cmp.Or(saveErr, err, stateErr)
+}
+
+var tofuTakesVarFile = version.Must(version.NewVersion("1.11.0"))
+
+// readyToApply returns the var file that the apply needs, if any, or why it must not start.
+func (r *run) readyToApply(ctx context.Context, saved *savedPlan) (string, error) {
+	if ctx.Err() != nil {
+		return "", context.Cause(ctx)
+	}
+	if r.mirror != nil && r.mirror.stored != nil && len(r.mirror.stored.gzipped) > protocol.MaxStateBytes/10 {
+		return "", specFailure("The state is over %d MiB, compressed, so nothing more is applied to it. Split the module, or give it a backend.",
+			protocol.MaxStateBytes/10>>20)
+	}
+	// OpenTofu reads the variables again, for encryption, but before 1.11 takes no var file beside a saved plan.
+	if r.tofu() {
+		if v, err := version.NewVersion(r.binary.Version); err != nil || v.Core().GreaterThanOrEqual(tofuTakesVarFile) {
+			return r.dirs.varFile(), err
+		}
+		if r.module.Encrypts() || os.Getenv("TF_ENCRYPTION") != "" {
+			return "", setEnv(saved.inputs.Environ()...)
+		}
+	}
+	ephemeral, err := saved.inputs.EphemeralFile()
+	if err != nil || ephemeral == nil {
+		return "", err
+	}
+	return r.dirs.writePrivate("ephemeral.tfvars.json", ephemeral)
+}
+
+// secureState makes what an apply recorded safe, and says whether the usual way of saving it failed.
+func (r *run) secureState(ctx context.Context, applied *engine.Applied) (notSaved bool, err error) {
+	errored := r.takeErrored(applied)
+	if errored != nil {
+		// These errors go to the log alone, since the finding stands for them.
+		r.log.result(&engine.Result{Diagnostics: slices.DeleteFunc(slices.Clone(applied.Diagnostics), func(d diagnose.Diagnostic) bool { return !isPersistError(d) })})
+		applied.Diagnostics = slices.DeleteFunc(applied.Diagnostics, isPersistError)
+		if !slices.ContainsFunc(applied.Diagnostics, diagnose.Diagnostic.IsError) {
+			applied.Err = nil
+		}
+	}
+	if r.mirror == nil {
+		if errored == nil {
+			return slices.ContainsFunc(applied.Diagnostics, isPersistError), nil
+		}
+		return true, r.rescue(ctx, errored)
+	}
+	if errored != nil {
+		r.mirror.good.Store(errored)
+	}
+	noRoom, torn, err := r.storeState()
+	applied.Killed = applied.Killed || torn && errored == nil
+	return noRoom || errored != nil, err
+}
+
+func isPersistError(d diagnose.Diagnostic) bool {
+	return diagnose.Summarize([]diagnose.Diagnostic{d}).Kind == diagnose.KindStatePersist
+}
+
+// applyFindings returns an apply's findings, with what state, which may be nil, and the plan say of their objects.
+func (r *run) applyFindings(ctx context.Context, saved *savedPlan, diagnostics []diagnose.Diagnostic, state *engine.State) []protocol.Finding {
+	list := findings(diagnostics, addresses(saved.outline))
+	if state == nil {
+		return list
+	}
+	provisioned := sync.OnceValue(func() func(string) bool {
+		if !r.module.MayProvision() {
+			return func(string) bool { return false }
+		}
+		description, err := r.description(ctx, saved, false)
+		if err != nil {
+			return func(string) bool { return true } // In doubt, the object stays tainted.
+		}
+		return description.Provisioned
+	})
+	for i, f := range list {
+		if !slices.Contains(state.Tainted, f.Address) {
+			continue
+		}
+		ordinary := func(d diagnose.Diagnostic) bool {
+			if !d.IsError() || d.Address != f.Address {
+				return false
+			}
+			_, inconsistent := diagnose.Classify(d, nil)
+			return !inconsistent
+		}
+		list[i].Tainted, list[i].Unfinished = true, slices.ContainsFunc(diagnostics, ordinary) || provisioned()(f.Address)
+	}
+	return list
+}
+
+// untaint takes StepUntaint.
+func (r *run) untaint(ctx context.Context, addresses []string, report *protocol.Report) error {
+	r.last = nil
+	var err error
+	for _, address := range addresses {
+		if err = context.Cause(ctx); err != nil {
+			break
+		}
+		// It is brief, and has no graceful way to stop: a signal could tear the state or leave the lock.
+		calm, cancel := context.WithTimeout(context.WithoutCancel(ctx), pullTimeout)
+		err = r.check(calm, r.engine.Untaint(calm, address))
+		cancel()
+		if err != nil {
+			break
+		}
+		r.log.printf("%s: No longer tainted", address)
+	}
+	if r.mirror != nil {
+		if _, _, err := r.storeState(); err != nil {
+			return err
+		}
+	}
+	state, stateErr := r.currentState()
+	r.addState(report, state)
+	return cmp.Or(err, stateErr)
+}

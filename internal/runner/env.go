@@ -1,0 +1,201 @@
+package runner
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+	"syscall"
+
+	"github.com/mattn/go-shellwords"
+
+	"github.com/driftsafe/driftsafe/internal/engine"
+	"github.com/driftsafe/driftsafe/internal/install"
+	"github.com/driftsafe/driftsafe/internal/module"
+	"github.com/driftsafe/driftsafe/internal/protocol"
+	"github.com/driftsafe/driftsafe/internal/source"
+)
+
+func isOwnSetting(entry string) bool { return strings.HasPrefix(entry, "DRIFTSAFE_") }
+
+// setEnv sets entries of the form NAME=value.
+func setEnv(entries ...string) error {
+	for _, entry := range entries {
+		name, value, _ := strings.Cut(entry, "=")
+		if os.Setenv(name, value) != nil {
+			return specFailure("The environment variable %q cannot be set. Remove any NUL byte from it.", name)
+		}
+	}
+	return nil
+}
+
+// maskInputs masks the assignment's secrets from now on.
+func (r *run) maskInputs() {
+	m := r.Module
+	for _, v := range slices.Concat(m.Variables, m.Fallback, m.Backend, m.Env) {
+		switch {
+		case !v.Secret:
+		case v.JSON != nil:
+			r.masker.AddJSON(v.JSON)
+		case !module.IsVarFile(v.Name): // Of a file, the values are masked, and not its syntax.
+			r.masker.Add(v.Text)
+		}
+	}
+	if m.Source.Remote != nil {
+		r.masker.Add(source.Secrets(*m.Source.Remote)...)
+	}
+}
+
+// enterEnv makes the run's environment that of the process, so that it applies to fetching as to the engine.
+func (r *run) enterEnv() error {
+	os.Clearenv()
+	entries := append(slices.Clone(r.environ), "HOME="+r.dirs.home(), "TMPDIR="+r.dirs.tmp(), "CHECKPOINT_DISABLE=1")
+	for _, v := range r.Module.Env {
+		value := v.Text
+		if line := strings.TrimRight(value, "\r\n"); line != value && !strings.Contains(line, "\n") {
+			r.log.printf("The environment variable %s ends in a newline, which is removed.", v.Name)
+			value = line
+		}
+		entries = append(entries, v.Name+"="+value)
+	}
+	if err := setEnv(slices.DeleteFunc(entries, isOwnSetting)...); err != nil {
+		return err
+	}
+	for _, entry := range os.Environ() {
+		if name, value, _ := strings.Cut(entry, "="); strings.HasPrefix(name, "TF_TOKEN_") {
+			r.masker.Add(value)
+		}
+	}
+	if name := os.Getenv("TF_WORKSPACE"); name != "" && name != r.workspace() {
+		return specFailure("TF_WORKSPACE names another workspace than spec.backendWorkspace, which is %q. Remove it, and use that field.", r.workspace())
+	}
+	var err error
+	if r.args, err = takeCLIArgs(); err != nil {
+		return err
+	}
+	// The data folder stays where the engine puts it by default, since modules store paths that lead through it.
+	return errors.Join(os.Unsetenv("TF_WORKSPACE"), os.Unsetenv("TF_DATA_DIR"), r.configureCLI())
+}
+
+func (r *run) workspace() string { return cmp.Or(r.Module.BackendWorkspace, module.DefaultWorkspace) }
+
+func (r *run) configureCLI() error {
+	config, err := install.CLIConfig(os.Getenv("TF_CLI_CONFIG_FILE"), r.Tools.CLIConfig, r.Tools.ProviderMirror)
+	if err != nil || config == nil {
+		return err
+	}
+	file, err := r.dirs.writePrivate("cli.tfrc", config)
+	if err != nil {
+		return err
+	}
+	return os.Setenv("TF_CLI_CONFIG_FILE", file)
+}
+
+// debugPath returns where the output that TF_LOG asks for goes: to the user's file, or through a pipe to the log.
+func (r *runner) debugPath() (string, error) {
+	if os.Getenv("TF_LOG")+os.Getenv("TF_LOG_CORE")+os.Getenv("TF_LOG_PROVIDER") == "" {
+		return "", nil
+	}
+	if path := os.Getenv("TF_LOG_PATH"); path != "" && !strings.HasPrefix(path, "/dev/std") {
+		return path, nil
+	}
+	if r.debugPipe != "" {
+		return r.debugPipe, nil
+	}
+	path := r.dirs.debugPipe()
+	if err := syscall.Mkfifo(path, 0o600); err != nil {
+		return "", fmt.Errorf("making a pipe for TF_LOG: %w", err)
+	}
+	pipe, err := os.OpenFile(path, os.O_RDWR, 0) // With a writer of its own, it outlasts each command.
+	if err != nil {
+		return "", err
+	}
+	go func() { _, _ = io.Copy(&engine.Lines{Each: func(line []byte) { r.log.line(string(line)) }}, pipe) }()
+	r.debugPipe = path
+	return path, nil
+}
+
+// cliArgs is what TF_CLI_ARGS and its like ask for.
+type cliArgs struct {
+	parallelism int
+	lockTimeout string
+	varFiles    []string
+	variables   []protocol.Value
+	// backend has each -backend-config, and init the other arguments of init.
+	backend, init []string
+}
+
+// takeCLIArgs reads TF_CLI_ARGS and its like, and removes them from the environment. Left there, some of their flags
+// would change what is planned unseen, and others would be overridden.
+func takeCLIArgs() (cliArgs, error) {
+	var args cliArgs
+	for _, command := range []string{"", "_init", "_plan", "_apply"} {
+		name := "TF_CLI_ARGS" + command
+		words, err := shellwords.Parse(os.Getenv(name))
+		if err != nil {
+			return args, specFailure("%s cannot be split into arguments. Check its quotes.", name)
+		}
+		for len(words) > 0 {
+			if words, err = args.take(name, words); err != nil {
+				return args, err
+			}
+		}
+	}
+	for _, entry := range os.Environ() {
+		if name, _, _ := strings.Cut(entry, "="); strings.HasPrefix(name, "TF_CLI_ARGS") {
+			if err := os.Unsetenv(name); err != nil {
+				return args, err
+			}
+		}
+	}
+	return args, nil
+}
+
+var (
+	flagsWithValue = []string{"parallelism", "lock-timeout", "var", "var-file", "backend-config", "plugin-dir", "lockfile"}
+	// needlessFlags ask for what the runner does anyway, or shape output that it does not print.
+	needlessFlags = []string{
+		"no-color", "input=false", "input=0", "auto-approve", "compact-warnings", "concise", "json", "detailed-exitcode",
+		"reconfigure", "lock=true", "refresh=true", "get=true", "backend=true", "upgrade=false",
+	}
+)
+
+// take reads one flag from words, and returns the rest.
+func (a *cliArgs) take(variable string, words []string) ([]string, error) {
+	word, rest := strings.TrimLeft(words[0], "-"), words[1:]
+	if word == words[0] {
+		return nil, specFailure("%s holds an argument that is no flag. Remove it.", variable)
+	}
+	flag, value, hasValue := strings.Cut(word, "=")
+	if !hasValue && len(rest) > 0 && slices.Contains(flagsWithValue, flag) {
+		value, rest = rest[0], rest[1:]
+	}
+	switch flag {
+	case "parallelism":
+		var err error
+		if a.parallelism, err = strconv.Atoi(value); err != nil || a.parallelism < 1 {
+			return nil, specFailure("-parallelism in %s is no positive number. Correct it.", variable)
+		}
+	case "lock-timeout":
+		a.lockTimeout = value
+	case "var":
+		name, text, _ := strings.Cut(value, "=")
+		a.variables = append(a.variables, protocol.Value{Name: name, Text: text})
+	case "var-file":
+		a.varFiles = append(a.varFiles, value)
+	case "backend-config":
+		a.backend = append(a.backend, value)
+	case "plugin-dir", "lockfile":
+		a.init = append(a.init, "-"+flag+"="+value)
+	default:
+		if !slices.Contains(needlessFlags, word) {
+			return nil, specFailure("%s holds -%s, which could change what is planned or how the state is kept. Remove it; the flags that work are -%s.",
+				variable, flag, strings.Join(flagsWithValue, ", -"))
+		}
+	}
+	return rest, nil
+}

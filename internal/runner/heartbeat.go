@@ -1,0 +1,107 @@
+package runner
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/driftsafe/driftsafe/internal/engine"
+	"github.com/driftsafe/driftsafe/internal/plan"
+	"github.com/driftsafe/driftsafe/internal/protocol"
+)
+
+const (
+	// heartbeatTick is the least time between two heartbeats.
+	heartbeatTick = 500 * time.Millisecond
+	// quickApply is the time within which an apply costs no heartbeat of its own.
+	quickApply = time.Second
+	// maxCreatedPerBeat keeps a heartbeat small.
+	maxCreatedPerBeat = 500
+)
+
+// progress is what a running apply has done. It is safe for concurrent use.
+type progress struct {
+	mu      sync.Mutex
+	started time.Time
+	total   int32
+	applied protocol.Applied
+	// unsent is what no answered heartbeat has carried.
+	unsent []protocol.Created
+}
+
+func newProgress(p *plan.Plan) *progress {
+	var total int32
+	for _, c := range p.Changes {
+		for _, part := range []bool{c.Action.Creates(), c.Action.Destroys(), c.Action == plan.Update} {
+			if part {
+				total++
+			}
+		}
+	}
+	return &progress{started: time.Now(), total: total}
+}
+
+func (p *progress) finished(f engine.Finished) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.applied.Completed++
+	if f.Action.Creates() {
+		p.unsent = append(p.unsent, protocol.Created{Address: f.Address, ID: f.ID})
+	}
+	if f.Action.Destroys() {
+		p.applied.Deleted = append(p.applied.Deleted, f.Address)
+	}
+}
+
+// beat returns the next heartbeat, and whether it is worth sending early.
+func (p *progress) beat() (beat protocol.Heartbeat, urgent bool) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	beat = protocol.Heartbeat{
+		Done: min(int32(p.applied.Completed), p.total), Total: p.total,
+		Created: slices.Clone(p.unsent[:min(len(p.unsent), maxCreatedPerBeat)]),
+	}
+	return beat, len(p.unsent) > 0 && time.Since(p.started) >= quickApply
+}
+
+func (p *progress) answered(beat protocol.Heartbeat) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.unsent = p.unsent[len(beat.Created):]
+}
+
+func (p *progress) result(killed bool) *protocol.Applied {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	applied := p.applied
+	if applied.Killed = killed; killed {
+		applied.Created = slices.Clone(p.unsent)
+	}
+	return &applied
+}
+
+// beat sends heartbeats until ctx ends, and interrupts the step under way if the gateway says so.
+func (r *run) beat(ctx context.Context) {
+	for last := time.Now(); sleep(ctx, heartbeatTick); {
+		progress := cmp.Or(r.progress.Load(), &progress{})
+		beat, urgent := progress.beat()
+		if !urgent && time.Since(last) < protocol.HeartbeatInterval {
+			continue
+		}
+		last = time.Now()
+		// The answer is about the step that is under way now, not about one that has begun by then.
+		interrupt := r.interrupt.Load()
+		stop, err := r.gateway.heartbeat(ctx, r.Run, beat)
+		if err == nil {
+			progress.answered(beat)
+		}
+		if disowned(err) {
+			interrupt = r.interrupt.Load()
+		}
+		if interrupt != nil && (stop || disowned(err)) {
+			(*interrupt)(errStopped)
+		}
+	}
+}

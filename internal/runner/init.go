@@ -1,0 +1,176 @@
+package runner
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/driftsafe/driftsafe/internal/engine"
+	"github.com/driftsafe/driftsafe/internal/install"
+	"github.com/driftsafe/driftsafe/internal/module"
+	"github.com/driftsafe/driftsafe/internal/plan"
+)
+
+// initialized is what a successful init left.
+type initialized struct {
+	dataDir string
+	// inputs is a digest of all that it read, or empty if the next init may do otherwise with the same.
+	inputs string
+}
+
+// keepData moves the data folder of the last init out of the source.
+func (r *runner) keepData() error {
+	dir := r.initialized.dataDir
+	r.initialized.dataDir = ""
+	if dir == "" {
+		return nil
+	}
+	if err := remove(r.dirs.kept()); err != nil {
+		return err
+	}
+	return ignoreMissing(os.Rename(dir, r.dirs.kept()))
+}
+
+func ignoreMissing(err error) error {
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	return err
+}
+
+// initialize runs init, unless the data folder of an earlier run is as init would leave it.
+func (r *run) initialize(ctx context.Context, binary install.Binary) (err error) {
+	if err := r.openEngine(binary); err != nil {
+		return err
+	}
+	if r.lock, err = r.module.Lock(r.Locked); err != nil {
+		return err
+	}
+	dataDir := filepath.Join(r.module.Dir, module.DataDir)
+	if err := remove(dataDir); err != nil { // A committed one was made for another machine and backend.
+		return err
+	}
+	before := r.initialized.inputs
+	r.initialized = initialized{}
+	if before != "" && before == r.initInputs(binary) && os.Rename(r.dirs.kept(), dataDir) == nil {
+		r.log.line("Already initialized.")
+	} else if err := r.init(ctx, dataDir); err != nil {
+		return err
+	}
+	r.initialized = initialized{dataDir, r.initInputs(binary)}
+	return nil
+}
+
+func (r *run) openEngine(binary install.Binary) (err error) {
+	if r.engine == nil || !r.engine.Is(binary.Path, r.module.Dir) {
+		if r.engine, err = engine.New(binary.Path, r.module.Dir); err != nil {
+			return err
+		}
+	}
+	r.engine.Log = r.log.line
+	r.engine.DebugPath, err = r.debugPath()
+	return err
+}
+
+// initInputs returns a digest of what init reads, or "" if there is no telling.
+func (r *run) initInputs(binary install.Binary) string {
+	parts, known := r.module.Requirements()
+	locked, err := r.lock.Locked()
+	if !known || err != nil {
+		return ""
+	}
+	if r.module.Backend != nil {
+		parts = append(parts, string(r.module.Backend.File()))
+	}
+	environ := slices.DeleteFunc(os.Environ(), func(entry string) bool { return strings.HasPrefix(entry, "TF_VAR_") })
+	slices.Sort(environ)
+	return plan.Digest(r.DigestKey, slices.Concat(parts, environ, r.args.init, []string{
+		binary.Path, binary.Version, r.module.Dir, r.workspace(), locked.File, r.Tools.CLIConfig, r.Tools.ProviderMirror,
+	})...)
+}
+
+func (r *run) init(ctx context.Context, dataDir string) error {
+	if err := os.Mkdir(dataDir, 0o755); err != nil {
+		return err
+	}
+	// Of an earlier run's folder only the providers are of use, which init checks against the lock file.
+	if err := ignoreMissing(os.Rename(filepath.Join(r.dirs.kept(), "providers"), filepath.Join(dataDir, "providers"))); err != nil {
+		return err
+	}
+	cache := install.ProviderCache(r.cacheDir)
+	if err := cache.Prepare(r.lock.Path, dataDir); err != nil {
+		r.log.printf("The provider cache could not be read: %v", err)
+	}
+	args, err := r.initArgs()
+	if err != nil {
+		return err
+	}
+	workspace := ""
+	if b := r.module.Backend; b != nil && (b.Type == "cloud" || b.Type == "remote") && r.workspace() != module.DefaultWorkspace {
+		workspace = r.workspace()
+	}
+	result := r.engine.Init(ctx, workspace, args)
+	if released, err := r.releaseOutgrown(result); err != nil {
+		return err
+	} else if released {
+		result = r.engine.Init(ctx, workspace, args)
+	}
+	if err := r.check(ctx, result); err != nil {
+		return err
+	}
+	r.background.Go(func() {
+		if err := cache.Publish(r.lock.Path, dataDir); err != nil {
+			r.log.printf("The provider cache could not be written: %v", err)
+		}
+	})
+	return r.selectWorkspace(ctx, dataDir)
+}
+
+func (r *run) initArgs() ([]string, error) {
+	args := slices.Clone(r.args.init)
+	if r.module.Backend == nil {
+		return args, nil
+	}
+	settings := r.module.Backend.File()
+	if len(settings) == 0 {
+		return args, nil
+	}
+	file, err := r.dirs.writePrivate("backend.tfbackend", settings)
+	return append(args, "-backend-config="+file), err
+}
+
+var outgrown = regexp.MustCompile(`locked provider (\S+) \S+ does not match configured version constraint`)
+
+// releaseOutgrown unlocks the providers that an earlier run chose and the module's constraints no longer allow.
+func (r *run) releaseOutgrown(result *engine.Result) (bool, error) {
+	var providers []string
+	for _, d := range result.Diagnostics {
+		if match := outgrown.FindStringSubmatch(strings.Join(strings.Fields(d.Detail), " ")); match != nil {
+			providers = append(providers, match[1])
+		}
+	}
+	released, err := r.lock.Release(providers)
+	if released {
+		r.log.printf("The version constraints have changed, so a version is chosen anew for %s.", strings.Join(providers, ", "))
+	}
+	return released, err
+}
+
+func (r *run) selectWorkspace(ctx context.Context, dataDir string) error {
+	switch {
+	case r.workspace() == module.DefaultWorkspace:
+		return nil
+	case r.module.Managed(): // A local workspace needs no creating, and this file is all that selects it.
+		return os.WriteFile(filepath.Join(dataDir, "environment"), []byte(r.workspace()), 0o600)
+	}
+	if err := r.check(ctx, r.engine.SelectWorkspace(ctx, r.workspace())); err != nil {
+		return fmt.Errorf("selecting the backend's workspace: %w", err)
+	}
+	return nil
+}

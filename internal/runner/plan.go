@@ -1,0 +1,218 @@
+package runner
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/driftsafe/driftsafe/internal/engine"
+	"github.com/driftsafe/driftsafe/internal/module"
+	"github.com/driftsafe/driftsafe/internal/plan"
+	"github.com/driftsafe/driftsafe/internal/plan/describe"
+	"github.com/driftsafe/driftsafe/internal/protocol"
+)
+
+// probeGap lets a timestamp in whole seconds move on between the two plans of a probe.
+const probeGap = 1050 * time.Millisecond
+
+// savedPlan is the plan in the run's plan file.
+type savedPlan struct {
+	outline *plan.Plan
+	inputs  *module.Inputs
+	// state is the one that it was made from.
+	state *engine.State
+	ended time.Time
+	// description is nil until it is needed.
+	description *describe.Description
+}
+
+func addresses(p *plan.Plan) []string {
+	list := make([]string, len(p.Changes))
+	for i, c := range p.Changes {
+		list[i] = c.Address
+	}
+	return list
+}
+
+// firstPlan takes StepPlan, after whatever must come before a run's first plan.
+func (r *run) firstPlan(ctx context.Context, how protocol.PlanOptions, report *protocol.Report) error {
+	var pending errgroup.Group
+	defer func() { _ = pending.Wait() }() // Its work reports to the log.
+	if r.setup == nil {
+		if err := r.setUp(ctx, &pending); err != nil {
+			return err
+		}
+		report.Setup = r.setup
+	}
+	if r.HasRescue && !r.setup.RescuePushed {
+		if err := r.pushRescued(ctx); err != nil {
+			return err
+		}
+		r.setup.RescuePushed, report.Setup = true, r.setup
+	}
+	planned, err := r.plan(ctx, how, report)
+	switch {
+	case err != nil:
+		return err
+	case !planned.Outline.Empty():
+		report.Plan = planned.Outline
+	case planned.Changes: // The stream has left something out.
+		return r.describe(ctx, report)
+	default:
+		report.Plan = &plan.Plan{Described: true, Text: "No changes.\n"}
+	}
+	return nil
+}
+
+func (r *run) options(varFile string) engine.Options {
+	return engine.Options{
+		PlanFile: r.dirs.planFile(), VarFile: varFile,
+		Parallelism: cmp.Or(r.Module.Parallelism, r.args.parallelism), LockTimeout: r.args.lockTimeout,
+	}
+}
+
+// plan makes the plan that takes the last one's place, and reports its state or its findings.
+func (r *run) plan(ctx context.Context, how protocol.PlanOptions, report *protocol.Report) (_ *engine.Planned, err error) {
+	r.last = nil
+	inputs := r.inputs
+	if how.Fallback {
+		if inputs, err = inputs.With(r.Module.Fallback); err != nil {
+			return nil, err
+		}
+	}
+	if err := errors.Join(r.writeVariables(inputs), os.RemoveAll(r.dirs.planFile())); err != nil {
+		return nil, err
+	}
+	planned := r.engine.Plan(ctx, r.options(r.dirs.varFile()), how)
+	ended := time.Now()
+	// The diagnostics may quote the state's secrets, so those come first.
+	state, stateErr := r.plannedFrom(ctx, planned)
+	if state != nil {
+		r.learn(state)
+	}
+	if err := r.check(ctx, &planned.Result); err != nil {
+		known := addresses(planned.Outline)
+		if state != nil {
+			known = append(known, state.Addresses...)
+		}
+		report.Findings = findings(planned.Diagnostics, known)
+		return nil, err
+	}
+	if stateErr != nil {
+		return nil, stateErr
+	}
+	r.last = &savedPlan{outline: planned.Outline, inputs: inputs, state: state, ended: ended}
+	r.addState(report, state)
+	return planned, nil
+}
+
+// plannedFrom returns the state that a plan was made from, in the cheapest way that there is.
+func (r *run) plannedFrom(ctx context.Context, planned *engine.Planned) (*engine.State, error) {
+	if state := r.managedState(); state != nil {
+		return state, nil
+	}
+	if state, err := engine.PlannedFrom(r.dirs.planFile()); err == nil {
+		return state, nil
+	}
+	state, result := r.engine.PullState(ctx)
+	if planned.Err != nil {
+		return state, nil // The plan's own error says more.
+	}
+	return state, r.check(ctx, result)
+}
+
+// describe takes StepDescribe.
+func (r *run) describe(ctx context.Context, report *protocol.Report) error {
+	description, err := r.description(ctx, r.last, true)
+	if err != nil {
+		return err
+	}
+	report.Plan = description.Plan
+	r.addState(report, r.last.state)
+	return nil
+}
+
+// probe takes StepProbe.
+func (r *run) probe(ctx context.Context, how protocol.PlanOptions, report *protocol.Report) error {
+	first, err := r.description(ctx, r.last, false)
+	if err != nil {
+		return err
+	}
+	if !sleep(ctx, time.Until(r.last.ended.Add(probeGap))) {
+		return context.Cause(ctx)
+	}
+	if _, err := r.plan(ctx, how, report); err != nil {
+		return err
+	}
+	second, err := r.description(ctx, r.last, true)
+	if err != nil {
+		return err
+	}
+	report.Plan = describe.Probe(first, second)
+	return nil
+}
+
+// description describes the plan that is in the plan file, once.
+func (r *run) description(ctx context.Context, p *savedPlan, withText bool) (*describe.Description, error) {
+	if p.description != nil {
+		return p.description, nil
+	}
+	shown, err := os.CreateTemp(r.dirs.private(""), "plan-*.json")
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _, _ = shown.Close(), os.Remove(shown.Name()) }()
+	var (
+		text    strings.Builder
+		code    string
+		showing errgroup.Group
+	)
+	showing.Go(func() error { return r.show(ctx, shown, true) })
+	if withText {
+		showing.Go(func() error { return r.show(ctx, &text, false) })
+	}
+	showing.Go(func() (err error) {
+		code, err = r.code()
+		return err
+	})
+	if err := showing.Wait(); err != nil {
+		return nil, err
+	}
+	if _, err := shown.Seek(0, io.SeekStart); err != nil {
+		return nil, err
+	}
+	p.description, err = describe.Describe(describe.Input{
+		JSON: shown, Text: text.String(), Key: r.DigestKey, ModuleDir: r.module.Dir, Code: code,
+		SecretVariables: p.inputs.SecretNames(), Masker: r.masker,
+	})
+	if err != nil {
+		return nil, fmt.Errorf("describing the plan: %w", err)
+	}
+	return p.description, nil
+}
+
+// show prints no warnings, which the plan has printed already.
+func (r *run) show(ctx context.Context, w io.Writer, asJSON bool) error {
+	if result := r.engine.Show(ctx, w, r.dirs.planFile(), asJSON); result.Err != nil {
+		return r.check(ctx, result)
+	}
+	return nil
+}
+
+// code returns a digest of the modules' code and the provider versions.
+func (r *run) code() (string, error) {
+	files, err := r.module.Code()
+	if err != nil {
+		return "", err
+	}
+	providers, err := r.lock.Versions()
+	return plan.Digest(r.DigestKey, slices.Concat(files, providers)...), err
+}

@@ -1,0 +1,100 @@
+package runner
+
+import (
+	"context"
+	"errors"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/driftsafe/driftsafe/internal/diagnose"
+	"github.com/driftsafe/driftsafe/internal/engine"
+	"github.com/driftsafe/driftsafe/internal/protocol"
+)
+
+const (
+	// erroredState is the file that the engine writes when the backend does not take the state.
+	erroredState = "errored.tfstate"
+	// rescueTimeout is how long a run tries to push that state, which is safe at the gateway by then.
+	rescueTimeout = 3 * time.Minute
+	// maxRescueBackoff bounds the time between those tries.
+	maxRescueBackoff = 15 * time.Second
+)
+
+// takeErrored returns the state that an apply could not save, or nil.
+func (r *run) takeErrored(applied *engine.Applied) *snapshot {
+	path := filepath.Join(r.module.Dir, erroredState)
+	written, _ := os.ReadFile(path) // If it is missing or torn, the engine has printed the state.
+	for _, data := range [][]byte{written, applied.Dumped} {
+		if s, err := newSnapshot(data); err == nil {
+			r.learn(s.state)
+			_ = os.Remove(path) // The engine overwrites it if it must.
+			return s
+		}
+	}
+	return nil
+}
+
+// rescue hands a state to the gateway, and then tries for a while to push it to the backend.
+func (r *run) rescue(ctx context.Context, s *snapshot) error {
+	if _, err := r.gateway.saveState(r.Run, protocol.RouteRescue, s); err != nil {
+		return &unsavedError{err}
+	}
+	r.log.line("The backend did not take the state. A copy is safe in the cluster.")
+	ctx, cancel := context.WithTimeout(ctx, rescueTimeout)
+	defer cancel()
+	for backoff := time.Second; ; backoff = min(2*backoff, maxRescueBackoff) {
+		if r.push(ctx, s) == nil {
+			return nil
+		}
+		if !sleep(ctx, backoff) {
+			return errRescue
+		}
+	}
+}
+
+var errRescue = &failure{Kind: protocol.FailedRescue, Retryable: true, Message: "The backend has not taken the state that an apply left. " +
+	"A copy is safe in the cluster, and the next run pushes it before it plans. Check that the backend is reachable and writable; the run's log has its answer."}
+
+// pushRescued pushes the state that an earlier run rescued.
+func (r *run) pushRescued(ctx context.Context) error {
+	if r.mirror != nil {
+		return &failure{Kind: protocol.FailedRescue, Message: "A rescued state waits for the module's backend, but the module no longer has one. Put the backend block back."}
+	}
+	s, err := r.downloadState(ctx, protocol.RouteRescue)
+	if err != nil || s == nil {
+		return err
+	}
+	err = r.push(ctx, s)
+	if f, ok := errors.AsType[*failure](err); ok && f.Kind == protocol.FailedEngine {
+		return errRescue
+	}
+	return err
+}
+
+// push succeeds once the backend has s, or a later state of its lineage.
+func (r *run) push(ctx context.Context, s *snapshot) error {
+	file := r.dirs.private(erroredState)
+	if err := s.writeTo(file); err != nil {
+		return err
+	}
+	result := r.engine.PushState(ctx, file, true)
+	// A backend that did not take the state has seldom released the apply's lock either.
+	if heldHere(diagnose.Summarize(result.Diagnostics).Lock) {
+		result = r.engine.PushState(ctx, file, false)
+	}
+	if result.Err != nil {
+		if now, _ := r.engine.PullState(ctx); now == nil || now.Lineage != s.state.Lineage || now.Serial <= s.state.Serial {
+			return r.check(ctx, result)
+		}
+	}
+	r.log.line("The backend now has the rescued state.")
+	return nil
+}
+
+// heldHere says whether a lock, which may be nil, was taken in this pod.
+func heldHere(lock *diagnose.Lock) bool {
+	host, err := os.Hostname()
+	return lock != nil && err == nil && strings.HasSuffix(lock.Who, "@"+host)
+}

@@ -1,0 +1,184 @@
+package runner
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"math"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/driftsafe/driftsafe/internal/engine"
+	"github.com/driftsafe/driftsafe/internal/module"
+	"github.com/driftsafe/driftsafe/internal/protocol"
+	"github.com/driftsafe/driftsafe/internal/redact"
+)
+
+const (
+	// lastReportTimeout is how long a terminating runner tries to report a step that changed no object.
+	lastReportTimeout = 30 * time.Second
+	// maxOutputBytes bounds Report.Outputs.
+	maxOutputBytes = 4 << 20
+)
+
+// run is one assignment.
+type run struct {
+	*runner
+	*protocol.Assignment
+
+	masker *redact.Masker
+	// interrupt ends the step under way, and progress is that of an apply under way.
+	interrupt atomic.Pointer[context.CancelCauseFunc]
+	progress  atomic.Pointer[progress]
+	// background is work that the run waits for only at its end.
+	background sync.WaitGroup
+	// oomKills is the container's count when the step began.
+	oomKills int
+
+	// These are set by setUp, which has succeeded once setup is not nil.
+	setup  *protocol.Setup
+	args   cliArgs
+	module *module.Module
+	inputs *module.Inputs
+	lock   *module.Lock
+	// mirror is nil for a module with its own backend.
+	mirror *mirror
+
+	// last is the plan that may be described or applied.
+	last *savedPlan
+}
+
+func (r *runner) newRun(a *protocol.Assignment) *run {
+	return &run{runner: r, Assignment: a, masker: redact.New()}
+}
+
+// do takes steps until the gateway ends the run, and says whether the runner should stay for another.
+func (r *run) do(life context.Context) (warm bool, err error) {
+	r.log.begin(r.Run, r.masker)
+	defer r.background.Wait()
+	alive, stop := context.WithCancel(context.Background())
+	defer stop()
+	r.background.Go(func() { r.beat(alive) })
+
+	for step := &r.Step; ; {
+		if step.Message != "" {
+			r.log.line(step.Message)
+		}
+		if step.Kind == protocol.StepExit {
+			return step.Warm && life.Err() == nil, nil
+		}
+		report, err := r.take(life, step)
+		if err != nil {
+			return false, err
+		}
+		if step, err = r.send(life, report); err != nil || report.Terminating {
+			return false, err
+		}
+	}
+}
+
+// take does one step. It fails only if the gateway would not take the state, so that there is nothing to report.
+func (r *run) take(life context.Context, step *protocol.Step) (*protocol.Report, error) {
+	ctx, done := r.stepContext(life, step.Kind)
+	defer done()
+	r.oomKills = oomKills()
+	report := &protocol.Report{Number: step.Number}
+	err := r.dispatch(ctx, step, report)
+	if unsaved, ok := errors.AsType[*unsavedError](err); ok {
+		return nil, unsaved
+	}
+	if syntax, ok := errors.AsType[*module.SyntaxError](err); ok && syntax.Detail != "" {
+		r.log.line(syntax.Detail)
+	}
+	if _, judged := errors.AsType[*failure](err); err != nil && !judged && ctx.Err() != nil {
+		err = context.Cause(ctx)
+	}
+	if err != nil && (!errors.Is(err, errInconsistent) || len(report.Findings) == 0) {
+		f := protocol.Failure(asFailure(err))
+		f.Message = r.masker.Mask(f.Message)
+		r.log.line(f.Message)
+		report.Failure, report.Plan = &f, nil
+	}
+	report.Terminating, report.Log = life.Err() != nil, r.log.text()
+	return report, nil
+}
+
+// stepContext returns a context whose cause is the failure to report.
+func (r *run) stepContext(life context.Context, kind protocol.StepKind) (context.Context, func()) {
+	ctx, interrupt := context.WithCancelCause(context.Background())
+	limit, timeout := r.PlanTimeout, timedOut("plan", "planTimeout", r.PlanTimeout)
+	if kind == protocol.StepApply {
+		limit, timeout = r.ApplyTimeout, timedOut("apply", "applyTimeout", r.ApplyTimeout)
+	}
+	timer := time.AfterFunc(cmp.Or(limit, math.MaxInt64), func() { interrupt(timeout) })
+	unwatch := context.AfterFunc(life, func() { interrupt(errTerminating) })
+	if life.Err() != nil {
+		interrupt(errTerminating) // AfterFunc would be too late to keep the engine from starting.
+	}
+	r.interrupt.Store(&interrupt)
+	return ctx, func() {
+		r.interrupt.Store(nil)
+		timer.Stop()
+		unwatch()
+		interrupt(nil)
+	}
+}
+
+func (r *run) dispatch(ctx context.Context, step *protocol.Step, report *protocol.Report) error {
+	switch {
+	case step.Kind == protocol.StepPlan:
+		return r.firstPlan(ctx, step.Plan, report)
+	case step.Kind == protocol.StepUnlock && r.engine != nil:
+		return r.check(ctx, r.engine.Unlock(ctx, step.LockID))
+	case step.Kind == protocol.StepUntaint && r.setup != nil:
+		return r.untaint(ctx, step.Addresses, report)
+	case step.Kind == protocol.StepDescribe && r.last != nil:
+		return r.describe(ctx, report)
+	case step.Kind == protocol.StepProbe && r.last != nil:
+		return r.probe(ctx, step.Plan, report)
+	case step.Kind == protocol.StepApply && r.last != nil:
+		return r.apply(ctx, report)
+	}
+	return &failure{Kind: protocol.FailedEngine, Message: fmt.Sprintf(
+		"The runner cannot take the step %q at this point. Use a runner image of the manager's version.", step.Kind)}
+}
+
+// send reports a step and returns the next. What an apply did is worth the pod's whole grace period.
+func (r *run) send(life context.Context, report *protocol.Report) (*protocol.Step, error) {
+	ctx, cancel := context.WithCancel(context.Background())
+	defer cancel()
+	if report.Applied == nil {
+		defer context.AfterFunc(life, func() { time.AfterFunc(lastReportTimeout, cancel) })()
+	}
+	return r.gateway.report(ctx, r.Run, report)
+}
+
+// learn masks a state's secrets from now on.
+func (r *run) learn(state *engine.State) {
+	for _, secret := range state.Secrets {
+		r.masker.AddJSON(secret)
+	}
+	state.Secrets = nil
+}
+
+// addState puts a state, which may be nil, in a report.
+func (r *run) addState(report *protocol.Report, state *engine.State) {
+	if state == nil {
+		return
+	}
+	r.learn(state)
+	size := 0
+	for name, output := range state.Outputs {
+		var compact bytes.Buffer
+		_ = json.Compact(&compact, output.Value) // It was parsed before.
+		size += len(name) + compact.Len()
+	}
+	report.State, report.OutputsTooLarge = &state.StateInfo, size > maxOutputBytes
+	if !report.OutputsTooLarge {
+		report.Outputs = state.Outputs
+	}
+}

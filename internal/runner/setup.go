@@ -1,0 +1,251 @@
+package runner
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"net/http"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/driftsafe/driftsafe/internal/engine"
+	"github.com/driftsafe/driftsafe/internal/install"
+	"github.com/driftsafe/driftsafe/internal/module"
+	"github.com/driftsafe/driftsafe/internal/plan"
+	"github.com/driftsafe/driftsafe/internal/protocol"
+	"github.com/driftsafe/driftsafe/internal/source"
+)
+
+// setUp gets the source, the engine and the state, and initializes the module. It starts on pending what need only be
+// done by the first report.
+func (r *run) setUp(ctx context.Context, pending *errgroup.Group) error {
+	started := time.Now()
+	r.maskInputs()
+	if err := errors.Join(r.keepData(), r.dirs.reset()); err != nil {
+		return err
+	}
+	if err := r.enterEnv(); err != nil {
+		return err
+	}
+	var (
+		binary install.Binary
+		stored *snapshot
+	)
+	getting, getCtx := errgroup.WithContext(ctx)
+	getting.Go(func() error { return r.fetch(getCtx) })
+	getting.Go(func() (err error) {
+		binary, err = r.findEngine(getCtx)
+		return err
+	})
+	if r.HasState {
+		getting.Go(func() (err error) {
+			stored, err = r.downloadState(getCtx, protocol.RouteState)
+			return err
+		})
+	}
+	if err := getting.Wait(); err != nil {
+		return err
+	}
+	if err := r.readModule(); err != nil {
+		return err
+	}
+	r.log.printf("%s %s", r.Tools.Engine.Name, binary.Version)
+	if r.KeepSource {
+		r.keepSource(ctx, pending)
+	}
+	if err := r.placeState(stored); err != nil {
+		return err
+	}
+	if err := r.initialize(ctx, binary); err != nil {
+		return err
+	}
+	locked, err := r.lock.Locked()
+	if err != nil {
+		return err
+	}
+	r.setup = &protocol.Setup{Took: time.Since(started), EngineVersion: binary.Version, Backend: r.backend(), Locked: locked}
+	if remote := r.Module.Source.Remote; remote != nil && remote.Kind == source.Git && !r.Module.Source.Archive {
+		pending.Go(func() error { return r.addUses(ctx) })
+	}
+	return nil
+}
+
+// findEngine keeps a warm runner's engine while the request for it is the same.
+func (r *run) findEngine(ctx context.Context) (install.Binary, error) {
+	request := r.Tools.Engine
+	if request.Version == r.binary.Version && request.Name == r.binaryFor.Name || request == r.binaryFor {
+		if _, err := os.Stat(r.binary.Path); err == nil {
+			return r.binary, nil
+		}
+	}
+	binary, err := install.Engine(ctx, request, r.cacheDir, r.dirs.engines())
+	r.binary, r.binaryFor = binary, request
+	return binary, err
+}
+
+func (r *run) fetch(ctx context.Context) error {
+	from, dir := r.Module.Source, r.dirs.source()
+	switch {
+	case from.Archive:
+		return r.fetchArchive(ctx)
+	case from.Remote != nil:
+		r.log.printf("Fetching %s at %s", from.Remote, from.Pin)
+		return source.Fetch(ctx, *from.Remote, from.Pin, dir)
+	}
+	if err := os.MkdirAll(dir, 0o755); err != nil {
+		return err
+	}
+	return source.WriteFiles(dir, from.Files)
+}
+
+func (r *run) fetchArchive(ctx context.Context) error {
+	path := r.dirs.private("source.tar.gz")
+	_, err := r.gateway.download(ctx, r.Run, protocol.RouteSource, path)
+	if refused, ok := errors.AsType[*refusal](err); ok && refused.status == http.StatusNotFound {
+		return &source.Error{Reason: source.SourceUnavailable, Retryable: true, Message: "The source's archive cannot be had: " + refused.reason}
+	}
+	if err != nil {
+		return err
+	}
+	archive, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	return errors.Join(source.Unpack(archive, r.Module.Source.Pin, r.dirs.source()), archive.Close(), os.Remove(path))
+}
+
+func (r *run) tofu() bool { return r.Tools.Engine.Name == install.OpenTofu }
+
+func (r *run) varFiles() []string { return slices.Concat(r.args.varFiles, r.Module.VarFiles) }
+
+// readModule reads the module and fits the run's inputs to it.
+func (r *run) readModule() (err error) {
+	if r.module, err = module.Load(r.dirs.source(), r.Module.Path, r.tofu()); err != nil {
+		return err
+	}
+	if err := r.module.Configure(r.args.backend, r.Module.Backend); err != nil {
+		return err
+	}
+	if r.inputs, err = r.module.Inputs(os.Environ(), r.varFiles(), slices.Concat(r.args.variables, r.Module.Variables)); err != nil {
+		return err
+	}
+	if err := r.writeVariables(r.inputs); err != nil {
+		return err
+	}
+	for _, note := range r.inputs.Notes {
+		r.log.line(note)
+	}
+	if r.loadsWithVariables() {
+		if err := engine.ShareVariables(r.dirs.varFile()); err != nil {
+			return err
+		}
+	}
+	if r.Module.Source.Remote == nil {
+		return nil
+	}
+	gitEnv, err := source.GitEnv(*r.Module.Source.Remote, r.dirs.private(""))
+	if err != nil {
+		return err
+	}
+	return setEnv(gitEnv...)
+}
+
+// loadsWithVariables says whether the engine may need the variables for every command.
+func (r *run) loadsWithVariables() bool {
+	for _, v := range r.module.Variables {
+		if r.tofu() || v.Const {
+			return true
+		}
+	}
+	return false
+}
+
+// writeVariables masks the inputs' secrets, and writes the var file.
+func (r *run) writeVariables(inputs *module.Inputs) error {
+	for _, secret := range inputs.Secrets {
+		r.masker.AddJSON(secret)
+	}
+	data, err := inputs.File()
+	if err != nil {
+		return err
+	}
+	return os.WriteFile(r.dirs.varFile(), data, 0o600)
+}
+
+func (r *run) backend() protocol.Backend {
+	if r.module.Managed() {
+		return protocol.Backend{Type: protocol.Managed}
+	}
+	return protocol.Backend{Type: r.module.Backend.Type, Digest: plan.Digest(r.DigestKey, append(r.module.Backend.Location(), r.workspace())...)}
+}
+
+// uses lists every path of the source that the module reads, or nothing if that is not known.
+func (r *run) uses() []string {
+	watched := r.Module.Source.WatchPaths
+	inputs, err := r.inputs.With(r.Module.Fallback)
+	if len(watched) == 0 && (err != nil || !inputs.Contained()) {
+		return nil
+	}
+	backendFiles := slices.DeleteFunc(slices.Clone(r.args.backend), func(arg string) bool { return strings.Contains(arg, "=") })
+	// The path as it was given may be a link, which a commit can point elsewhere.
+	paths := slices.Concat(r.module.Paths(append(backendFiles, r.varFiles()...)), watched, []string{filepath.Clean(r.Module.Path)})
+	slices.Sort(paths)
+	return slices.Compact(paths)
+}
+
+func (r *run) addUses(ctx context.Context) error {
+	uses := r.uses()
+	if uses == nil {
+		return nil
+	}
+	content, err := source.Content(ctx, r.dirs.source(), r.Module.Source.Pin, uses)
+	if err != nil {
+		r.log.printf("Every new commit will start a run, since the paths in use could not be read: %v", err)
+		return nil
+	}
+	r.setup.Uses, r.setup.Content = uses, content
+	return nil
+}
+
+var errSourceTooLarge = errors.New("its archive is over 50 MiB")
+
+// cappedBuffer holds an archive of up to protocol.MaxSourceBytes.
+type cappedBuffer struct{ data bytes.Buffer }
+
+func (b *cappedBuffer) Write(p []byte) (int, error) {
+	if b.data.Len()+len(p) > protocol.MaxSourceBytes {
+		return 0, errSourceTooLarge
+	}
+	return b.data.Write(p)
+}
+
+// keepSource packs the source before the run writes to it, and uploads it on pending.
+func (r *run) keepSource(ctx context.Context, pending *errgroup.Group) {
+	var (
+		archive cappedBuffer
+		paths   []string
+	)
+	// What a downloaded module reads is known only after init, and a list of the user's may be incomplete.
+	if !r.module.Downloads() && len(r.Module.Source.WatchPaths) == 0 {
+		paths = r.uses()
+	}
+	err := source.Pack(&archive, r.dirs.source(), paths)
+	if errors.Is(err, errSourceTooLarge) && paths == nil && len(r.Module.Source.WatchPaths) > 0 {
+		archive = cappedBuffer{}
+		err = source.Pack(&archive, r.dirs.source(), r.uses())
+	}
+	pending.Go(func() error {
+		if err == nil {
+			err = r.gateway.putSource(ctx, r.Run, archive.data.Bytes())
+		}
+		if err != nil {
+			r.log.printf("No copy of the source is kept for a later destroy: %v", err)
+		}
+		return nil
+	})
+}

@@ -1,0 +1,148 @@
+package runner
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/driftsafe/driftsafe/internal/engine"
+	"github.com/driftsafe/driftsafe/internal/protocol"
+)
+
+// pullTimeout bounds the reading of a backend's state after a step, which no interrupt cuts short.
+const pullTimeout = 2 * time.Minute
+
+// unsavedError is the gateway's refusal of a state. No report may follow, since one says that the state is safe.
+type unsavedError struct{ error }
+
+func (e *unsavedError) Unwrap() error { return e.error }
+
+// downloadState returns the state that a route has, or nil.
+func (r *run) downloadState(ctx context.Context, route string) (*snapshot, error) {
+	file := r.dirs.private("download.gz")
+	found, err := r.gateway.download(ctx, r.Run, route, file)
+	if err != nil || !found {
+		return nil, err
+	}
+	var s snapshot
+	if s.gzipped, err = os.ReadFile(file); err != nil {
+		return nil, err
+	}
+	plain, err := s.open()
+	if err == nil {
+		s.state, err = engine.ReadState(plain)
+	}
+	if err != nil {
+		return nil, &failure{Kind: protocol.FailedEngine, Message: fmt.Sprintf(
+			"The stored state cannot be read (%v). Go back to an earlier version with `kubectl driftsafe state restore`.", err)}
+	}
+	r.learn(s.state)
+	return &s, os.Remove(file)
+}
+
+// placeState puts the stored state, which may be nil, where the engine looks for a managed one.
+func (r *run) placeState(stored *snapshot) error {
+	r.mirror = nil
+	if err := r.setAsideCommitted(stored != nil); err != nil {
+		return err
+	}
+	if !r.module.Managed() {
+		return nil
+	}
+	if r.module.Backend != nil {
+		// The block's own path may be read-only here, or outside the work folder.
+		r.module.Backend.Relocate(r.dirs.private(""))
+	}
+	r.mirror = &mirror{path: r.module.LocalState(r.workspace()), stored: stored}
+	if err := os.MkdirAll(filepath.Dir(r.mirror.path), 0o700); err != nil || stored == nil {
+		return err
+	}
+	r.mirror.good.Store(stored)
+	return stored.writeTo(r.mirror.path)
+}
+
+// setAsideCommitted removes state files from the run's copy of the source, unless one is the only state there is.
+func (r *run) setAsideCommitted(hasStored bool) error {
+	if name, file, found := r.module.CommittedState(r.workspace()); found {
+		data, err := os.ReadFile(file)
+		if err != nil {
+			return err
+		}
+		committed, err := newSnapshot(data)
+		tracks := len(data) > 0 && (err != nil || committed.state.Encrypted || committed.state.Resources > 0)
+		if tracks && r.module.Managed() && !hasStored {
+			return specFailure("The source holds the state file %s, and no state is stored yet, so a plan would create its resources again. "+
+				"Store it with `kubectl driftsafe state push`, or remove it from the source.", name)
+		}
+		r.log.printf("The source's %s is not used: the workspace's state is kept elsewhere.", name)
+	}
+	for _, name := range []string{"terraform.tfstate", "terraform.tfstate.backup", "terraform.tfstate.d", erroredState} {
+		if err := os.RemoveAll(filepath.Join(r.module.Dir, name)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// mirrorState mirrors a managed state until the function that it returns is called. It interrupts the step if the
+// gateway has no room for the state, or will not take it.
+func (r *run) mirrorState(interrupt context.CancelCauseFunc) (stop func()) {
+	if r.mirror == nil {
+		return func() {}
+	}
+	return r.mirror.follow(func(ctx context.Context, s *snapshot) error {
+		err := r.gateway.putState(ctx, r.Run, protocol.RouteState, s)
+		if _, refused := errors.AsType[*refusal](err); refused {
+			interrupt(errStopped)
+		} else if errors.Is(err, errNoRoom) {
+			interrupt(errStateFull)
+		}
+		return err
+	})
+}
+
+// storeState stays until the gateway has the managed state as the engine left it. It says whether that took waiting
+// for room, and whether the file was torn.
+func (r *run) storeState() (noRoom, torn bool, err error) {
+	torn, restoring := r.mirror.settle()
+	if torn {
+		r.log.line("The engine left its state file unfinished, so the last whole version is restored.")
+	}
+	if s := r.mirror.good.Load(); s != r.mirror.stored {
+		if noRoom, err = r.gateway.saveState(r.Run, protocol.RouteState, s); err != nil {
+			return false, torn, &unsavedError{err}
+		}
+		r.mirror.stored = s
+	}
+	return noRoom, torn, restoring
+}
+
+// managedState returns the managed state, or nil if only the engine can read the state.
+func (r *run) managedState() *engine.State {
+	if r.mirror == nil {
+		return nil
+	}
+	switch s := r.mirror.good.Load(); {
+	case s == nil:
+		return &engine.State{}
+	case s.state.Encrypted:
+		return nil
+	default:
+		return s.state
+	}
+}
+
+// currentState returns the state as it is now, also after an interrupt.
+func (r *run) currentState() (*engine.State, error) {
+	if state := r.managedState(); state != nil {
+		return state, nil
+	}
+	ctx, cancel := context.WithTimeoutCause(context.Background(), pullTimeout, &failure{
+		Kind: protocol.FailedEngine, Retryable: true, Message: "The backend did not answer when asked for the state. Check that it is reachable."})
+	defer cancel()
+	state, result := r.engine.PullState(ctx)
+	return state, r.check(ctx, result)
+}
