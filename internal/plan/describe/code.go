@@ -1,7 +1,6 @@
 package describe
 
 import (
-	"cmp"
 	"encoding/json"
 	"errors"
 	"io/fs"
@@ -33,9 +32,9 @@ type code struct {
 // installedModule is an entry of the list that init writes.
 type installedModule struct{ Key, Dir string }
 
-func readCode(moduleDir, dataDir string) (*code, error) {
+func readCode(moduleDir string) (*code, error) {
 	var installed struct{ Modules []installedModule }
-	listing, err := os.ReadFile(filepath.Join(resolve(moduleDir, cmp.Or(dataDir, ".terraform")), "modules", "modules.json"))
+	listing, err := os.ReadFile(filepath.Join(moduleDir, ".terraform", "modules", "modules.json"))
 	if err == nil {
 		err = json.Unmarshal(listing, &installed)
 	}

@@ -30,10 +30,10 @@ type configuration struct {
 	code *code
 }
 
-func newConfiguration(root moduleJSON, moduleDir, dataDir string) *configuration {
+func newConfiguration(root moduleJSON, moduleDir string) *configuration {
 	c := &configuration{resources: map[string]resourceJSON{}}
 	c.add("", root)
-	if read, err := readCode(moduleDir, dataDir); err == nil {
+	if read, err := readCode(moduleDir); err == nil {
 		c.code = read
 	}
 	return c

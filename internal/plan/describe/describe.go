@@ -24,8 +24,6 @@ type Input struct {
 	Key []byte
 	// ModuleDir is the initialized root module.
 	ModuleDir string
-	// DataDir is the engine's TF_DATA_DIR, if it has one.
-	DataDir string
 	// Code is a digest of the modules' code and the provider versions.
 	Code string
 	// SecretVariables names the variables that are secret even if the module does not declare them sensitive.
@@ -66,7 +64,7 @@ func Describe(in Input) (*Description, error) {
 		return nil, fmt.Errorf("reading the plan's JSON: %w", err)
 	}
 	d := &describer{Input: in, document: doc, shown: map[string]string{}}
-	d.configuration = newConfiguration(doc.root, in.ModuleDir, in.DataDir)
+	d.configuration = newConfiguration(doc.root, in.ModuleDir)
 	// All secrets must be known before the first path is written.
 	d.learnSecrets()
 

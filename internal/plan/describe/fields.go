@@ -91,11 +91,15 @@ func (d *describer) fields(r *resourceChange, v versions, all bool) []plan.Field
 	fields := slices.Grow([]plan.Field(nil), len(leaves))
 	for _, l := range leaves {
 		field := d.field(l.path, l.versions)
-		field.Outside = v.stored != nil && field.Changed() && d.overwritesOutsideChange(r, l)
 		if l.rendered != "" {
 			field.Rendered = &plan.Rendered{Object: l.rendered, Field: strings.TrimPrefix(l.path[l.root:], ".")}
 		}
 		fields = append(fields, field)
+	}
+	if v.stored != nil {
+		for _, i := range d.overwritten(r, leaves) {
+			fields[i].Outside = true
+		}
 	}
 	return fields
 }
@@ -115,17 +119,32 @@ func (d *describer) digest(path string, v value) string {
 	return plan.Digest(d.Key, path, encode(v))
 }
 
-// overwritesOutsideChange judges a leaf that the plan changes. A plan has no schema to say what is computed. But an
-// attribute that the module leaves out, and that is not computed, can only go back to its default.
-func (d *describer) overwritesOutsideChange(r *resourceChange, l leaf) bool {
-	switch {
-	case equivalent(l.stored, l.before):
-		return false
-	case r.isRelease() && slices.Contains(computedByHelm, l.names[0]):
-		// The objects are what the module's chart sets; the rest is bookkeeping.
-		return l.root > 0
-	case d.configuration.sets(r.Address, l.names):
-		return true
+// overwritten returns the indexes of the leaves in which the plan overwrites a change made outside.
+//
+// A plan has no schema to say what is computed. But an attribute that the module leaves out, and that is not
+// computed, can only go back to its default. A checksum may go back too, along with what it sums; so a text or number
+// that does counts only if nothing else explains it.
+func (d *describer) overwritten(r *resourceChange, leaves []leaf) []int {
+	var certain, possible []int
+	for i, l := range leaves {
+		_, isSwitch := l.after.(bool)
+		switch {
+		case !l.changed() || equivalent(l.stored, l.before):
+		case r.isRelease() && slices.Contains(computedByHelm, l.names[0]):
+			if l.root > 0 { // The module's chart sets the objects; the rest is bookkeeping.
+				certain = append(certain, i)
+			}
+		case d.configuration.sets(r.Address, l.names):
+			certain = append(certain, i)
+		case partlyMarked(l.unknown):
+		case empty(l.after) || isSwitch:
+			certain = append(certain, i)
+		case equivalent(l.after, l.stored):
+			possible = append(possible, i)
+		}
 	}
-	return !partlyMarked(l.unknown) && (empty(l.after) || equivalent(l.after, l.stored))
+	if len(certain) == 0 {
+		return possible
+	}
+	return certain
 }

@@ -75,6 +75,12 @@ type censor struct {
 	leaves []leaf
 
 	inBlock, inRelease, inOutputs, dropping bool
+	// opened says that the last line started a block.
+	opened bool
+	// shift is the indentation that the block's lines lack.
+	shift string
+	// lost says that a block with something to withhold had an unknown layout.
+	lost bool
 }
 
 // withholdHelmValues reports false unless it found every release, and every copy of Helm's documents.
@@ -97,7 +103,7 @@ func (d *describer) withholdHelmValues() (text string, complete bool) {
 			return "", false
 		}
 	}
-	return c.out.String(), len(c.unseen) == 0 && !c.inBlock
+	return c.out.String(), len(c.unseen) == 0 && !c.inBlock && !c.lost
 }
 
 func (d *describer) copies(v versions) bool {
@@ -105,6 +111,12 @@ func (d *describer) copies(v versions) bool {
 }
 
 func (c *censor) line(line string) {
+	if c.opened {
+		c.measure(line)
+	}
+	if c.inBlock && line != "\n" {
+		line = c.shift + line
+	}
 	bare := strings.TrimRight(line, "\r\n")
 	switch {
 	case c.inOutputs:
@@ -130,11 +142,23 @@ func (c *censor) line(line string) {
 	}
 }
 
+// measure learns a block's layout from its first line. OpenTofu prints an object that it forgets one level further left.
+func (c *censor) measure(line string) {
+	c.opened = false
+	for _, c.shift = range []string{"", "    "} {
+		if shifted := c.shift + line; attributeLine.MatchString(shifted) || remarkLine.MatchString(shifted) {
+			return
+		}
+	}
+	c.shift = ""
+	c.lost = c.lost || c.inRelease || c.copies(c.values)
+}
+
 func (c *censor) betweenBlocks(line string) {
 	if match := resourceLine.FindStringSubmatch(line); match != nil {
 		c.openBlock(match[1] == "resource" && match[2] == plan.HelmRelease)
 		c.inBlock = !strings.HasSuffix(line, "{}")
-		c.dropping = c.dropping && c.inBlock
+		c.opened, c.dropping = c.inBlock, c.dropping && c.inBlock
 	} else if match := captionLine.FindStringSubmatch(line); match != nil {
 		about := instance{match[1], match[2]}
 		if c.subject = c.planned[about]; strings.Contains(match[3], "has changed") || strings.Contains(match[3], "has been deleted") {
@@ -152,7 +176,7 @@ func (c *censor) openBlock(release bool) {
 	}
 	delete(c.unseen, c.subject)
 	c.values = c.subject.Change.values()
-	if release {
+	if release && c.subject.Change.action() != "forget" {
 		c.leaves = c.describer.leaves(c.subject, c.values, false)
 	}
 }
