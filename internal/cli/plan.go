@@ -1,0 +1,213 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/spf13/cobra"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"github.com/driftsafe/driftsafe/api/v1alpha1"
+	"github.com/driftsafe/driftsafe/internal/operate"
+)
+
+// maxMarkdownBytes keeps a plan within the 65,536 characters of a comment on GitHub.
+const maxMarkdownBytes = 60_000
+
+type planOptions struct {
+	run, ref          string
+	preview, exitCode bool
+	format            *choice
+	wait              waitFlags
+}
+
+func (a *app) planCommand() *cobra.Command {
+	var o planOptions
+	cmd := &cobra.Command{
+		Use: "plan NAME", Short: "Show the plan that waits, or preview a branch",
+		Long: "Show the plan that waits or, if none does, that of the last run.\n" +
+			"--ref and --preview make a new plan. They never apply, and leave status and state alone.",
+		Example: "  kubectl driftsafe plan db\n  kubectl driftsafe plan db --ref my-branch -o markdown > comment.md",
+	}
+	o.format = outputFlag(cmd, "markdown")
+	cmd.Flags().StringVar(&o.run, "run", "", "Show the plan of this run, by name or number")
+	cmd.Flags().StringVar(&o.ref, "ref", "", "Preview this git branch, tag or commit")
+	cmd.Flags().BoolVar(&o.preview, "preview", false, "Preview the workspace's own source")
+	cmd.Flags().BoolVar(&o.exitCode, "exit-code", false, "Exit with 3 if the plan has changes")
+	o.wait.registerTimeout(cmd)
+	cmd.MarkFlagsMutuallyExclusive("run", "ref", "preview")
+	return a.onWorkspace(cmd, func(ctx context.Context, ws *v1alpha1.TerraformWorkspace, _ []string) error {
+		if cmd.Flags().Changed("ref") && o.ref == "" {
+			return usageError("--ref is empty; name a branch, tag or commit")
+		}
+		p, err := a.choosePlan(ctx, ws, o)
+		if err != nil {
+			return err
+		}
+		err = show(a.out, o.format, p, func() {
+			if o.format.value == "markdown" {
+				a.out.printf("%s", markdown(ws, o.ref, p))
+				return
+			}
+			a.printPlan(p)
+			if p.Summary.ID != "" {
+				a.printNext(operate.Next{Advice: "To apply it", Command: fmt.Sprintf("kubectl driftsafe approve %s %s -n %s", ws.Name, p.Summary.ID, ws.Namespace)})
+			}
+		})
+		if err == nil && o.exitCode && !p.Empty() {
+			return exit(ExitPending)
+		}
+		return err
+	})
+}
+
+func (a *app) choosePlan(ctx context.Context, ws *v1alpha1.TerraformWorkspace, o planOptions) (*operate.Plan, error) {
+	if o.preview || o.ref != "" {
+		return a.preview(ctx, ws, o)
+	}
+	if o.run == "" {
+		if p, err := a.client.WaitingPlan(ctx, ws); !errors.Is(err, operate.ErrNoPlan) {
+			return p, err
+		}
+	}
+	run, err := a.client.FindRun(ctx, ws.Namespace, ws.Name, o.run)
+	if err != nil {
+		return nil, err
+	}
+	if o.run == "" {
+		a.err.printf("No plan waits. This is about the last run, %s (%s).\n", run.Name, cmp.Or(string(run.Status.Outcome), run.Status.Phase))
+	}
+	return a.client.PlanOf(ctx, run)
+}
+
+func (a *app) preview(ctx context.Context, ws *v1alpha1.TerraformWorkspace, o planOptions) (*operate.Plan, error) {
+	waiting, cancel := o.wait.limit(ctx)
+	defer cancel()
+	run, err := a.client.Preview(waiting, ws, o.ref, a.progress)
+	if err != nil {
+		return nil, a.timedOut(waiting, err)
+	}
+	if outcome := run.Status.Outcome; outcome == v1alpha1.OutcomePlanned || outcome == v1alpha1.OutcomeNoChanges {
+		return a.client.PlanOf(ctx, run)
+	}
+	a.err.printf("%s %s\n", a.err.paint(red, "The preview failed:"), run.Status.Message)
+	if run.Status.PodName != "" {
+		a.err.printf("Read its log:\n  kubectl driftsafe logs %s -n %s --run %s\n", ws.Name, ws.Namespace, run.Name)
+	}
+	return nil, exit(ExitStopped)
+}
+
+var lineStyles = map[operate.LineKind]style{
+	operate.LineAdd: green, operate.LineChange: yellow, operate.LineDestroy: red, operate.LineReplace: magenta,
+	operate.LineHeading: bold, operate.LineComment: faint,
+}
+
+func (a *app) printPlan(p *operate.Plan) {
+	var text strings.Builder
+	for _, line := range p.Lines() {
+		text.WriteString(string(a.out.paint(lineStyles[line.Kind], line.Text)) + "\n")
+	}
+	a.out.printf("%s", painted(text.String()))
+	if p.Summary.ID != "" {
+		a.out.printf("\nPlan %s: %s.\n", a.out.paint(bold, p.Summary.ID), operate.DescribeCounts(p.Summary))
+	}
+	if p.Note != "" {
+		a.out.printf("%s\n", p.Note)
+	}
+}
+
+// diffMarkers start a line, since a diff is highlighted by its first column.
+var diffMarkers = map[operate.LineKind]string{
+	operate.LineAdd: "+", operate.LineChange: "!", operate.LineDestroy: "-", operate.LineReplace: "!",
+}
+
+// markdown writes a plan as a comment on a pull request.
+func markdown(ws *v1alpha1.TerraformWorkspace, ref string, p *operate.Plan) string {
+	title := fmt.Sprintf("### Plan for `%s/%s`", ws.Namespace, ws.Name)
+	if ref != "" {
+		title += " at " + codeSpan(ref)
+	}
+	if p.Empty() {
+		return title + "\n\nNo changes.\n"
+	}
+	var diff strings.Builder
+	var footer string
+	lines := p.Lines()
+	for i, line := range lines {
+		if diff.Len()+len(line.Text) > maxMarkdownBytes {
+			footer = fmt.Sprintf("\nLeft out: %s. `kubectl driftsafe plan` shows them.\n", operate.Count(len(lines)-i, "line"))
+			break
+		}
+		diff.WriteString(strings.TrimRight(cmp.Or(diffMarkers[line.Kind], " ")+" "+line.Text, " ") + "\n")
+	}
+	if p.Summary.ID != "" {
+		footer += fmt.Sprintf("\nTo approve it, set `spec.approvedPlan: %q`.\n", p.Summary.ID)
+	}
+	fence := backticks("```", diff.String())
+	return fmt.Sprintf("%s\n\n**%s**\n\n<details><summary>Show the plan</summary>\n\n%sdiff\n%s%s\n\n</details>\n%s",
+		title, operate.DescribeCounts(p.Summary), fence, diff.String(), fence, footer)
+}
+
+func codeSpan(text string) string {
+	fence := backticks("`", text)
+	if len(fence) > 1 {
+		text = " " + text + " "
+	}
+	return fence + strings.ReplaceAll(text, "\n", " ") + fence
+}
+
+// backticks lengthens a fence until text cannot close it.
+func backticks(fence, text string) string {
+	for strings.Contains(text, fence) {
+		fence += fence[:1+len(fence)/8]
+	}
+	return fence
+}
+
+func (a *app) approveCommand() *cobra.Command {
+	var wait waitFlags
+	cmd := &cobra.Command{
+		Use: "approve NAME [PLAN]", Short: "Show the plan that waits, ask, and approve it", Args: cobra.RangeArgs(1, 2),
+		Example: "  kubectl driftsafe approve db --wait\n  kubectl driftsafe approve db PLAN_ID --yes",
+	}
+	yes := cmd.Flags().BoolP("yes", "y", false, "Do not ask")
+	wait.register(cmd)
+	return a.onWorkspace(cmd, func(ctx context.Context, ws *v1alpha1.TerraformWorkspace, args []string) error {
+		id, err := a.review(ctx, ws, strings.TrimSpace(append(args, "")[0]))
+		if err == nil && !*yes {
+			err = a.confirm("Apply this plan to " + ws.Namespace + "/" + ws.Name + "?")
+		}
+		if err != nil {
+			return err
+		}
+		request, err := a.client.Approve(ctx, ws, id)
+		if err != nil {
+			return err
+		}
+		return a.requested(ctx, request, "Approved plan "+id+".", wait)
+	})
+}
+
+// review shows the waiting plan and returns its id. Someone who names the plan needs no right to read it.
+func (a *app) review(ctx context.Context, ws *v1alpha1.TerraformWorkspace, wanted string) (string, error) {
+	p, err := a.client.WaitingPlan(ctx, ws)
+	switch {
+	case apierrors.IsForbidden(err) && wanted != "":
+		a.err.printf("You have no right to read the plan, so it is not shown.\n")
+		return wanted, nil
+	case apierrors.IsForbidden(err):
+		return "", fmt.Errorf("%w\nTo approve a plan that you have reviewed elsewhere, give its id after the name", err)
+	case err != nil:
+		return "", err
+	case p.Summary.ID == "":
+		return "", fmt.Errorf("the plan of %s cannot be approved. %s", ws.Name, cmp.Or(p.Note, operate.Summarize(ws).Message))
+	case wanted != "" && wanted != p.Summary.ID:
+		return "", fmt.Errorf("the plan that waits is %s, not %s; review it with `kubectl driftsafe plan`", p.Summary.ID, wanted)
+	}
+	a.printPlan(p)
+	a.out.printf("\n")
+	return p.Summary.ID, nil
+}

@@ -1,0 +1,189 @@
+package operate
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/driftsafe/driftsafe/api/v1alpha1"
+	"github.com/driftsafe/driftsafe/internal/plan"
+	"github.com/driftsafe/driftsafe/internal/store"
+)
+
+// ErrNoPlan says that there is no plan to show.
+var ErrNoPlan = errors.New("no plan")
+
+// Plan is a plan as people read it.
+type Plan struct {
+	// Run is the run that made it, or empty for the plan that waits.
+	Run string `json:"run,omitempty"`
+	// Summary has an id only if the plan can be approved.
+	Summary v1alpha1.PlanSummary `json:"summary"`
+	// Note says why the plan waits.
+	Note    string   `json:"note,omitempty"`
+	Changes []Change `json:"changes"`
+	// Text is the engine's output, redacted, or a list of the changes if only they were kept.
+	Text string `json:"text"`
+}
+
+// Change is what a plan does to one resource instance.
+type Change struct {
+	Address string      `json:"address"`
+	Action  plan.Action `json:"action"`
+}
+
+// WaitingPlan returns the plan that was made and not applied.
+func (c *Client) WaitingPlan(ctx context.Context, ws *v1alpha1.TerraformWorkspace) (*Plan, error) {
+	entry, err := c.ledger(ctx, store.KeyOf(ws))
+	if err != nil {
+		return nil, err
+	}
+	if entry.Waiting == nil {
+		return nil, fmt.Errorf("%w waits in %s", ErrNoPlan, ws.Name)
+	}
+	stored, err := store.Get[plan.Plan](ctx, c.store, entry.Key, entry.Waiting.Plan)
+	if err != nil {
+		return nil, fmt.Errorf("reading the plan: %w", err)
+	}
+	p := present(&stored)
+	p.Summary, p.Note = entry.Waiting.Summary, entry.Waiting.Note.Message
+	return p, nil
+}
+
+// PlanOf returns the plan that a finished run applied, or else its last.
+func (c *Client) PlanOf(ctx context.Context, run *v1alpha1.WorkspaceRun) (*Plan, error) {
+	if !run.Finished() {
+		return nil, fmt.Errorf("%w yet: run %s is open", ErrNoPlan, run.Name)
+	}
+	record, err := c.record(ctx, run)
+	if err != nil {
+		return nil, err
+	}
+	if record.Plan == nil && run.Status.Outcome != v1alpha1.OutcomeNoChanges {
+		return nil, fmt.Errorf("%w was made by run %s. %s", ErrNoPlan, run.Name, run.Status.Message)
+	}
+	if record.Plan == nil {
+		record.Plan = &plan.Plan{}
+	}
+	p := present(record.Plan)
+	if p.Run = run.Name; run.Status.Plan != nil {
+		p.Summary = *run.Status.Plan
+		p.Summary.ID = ""
+	}
+	return p, nil
+}
+
+var markers = map[plan.Action]string{
+	plan.Create: "  +", plan.Update: "  ~", plan.Delete: "  -", plan.Replace: "-/+", plan.Forget: "  .", plan.Keep: "   ",
+}
+
+func present(stored *plan.Plan) *Plan {
+	p := &Plan{Changes: []Change{}, Text: stored.Text}
+	var outline strings.Builder
+	for _, change := range stored.Changes {
+		p.Changes = append(p.Changes, Change{change.Address, change.Action})
+		notes := string(change.Action)
+		if change.Import != "" {
+			notes += ", import"
+		}
+		if change.MovedFrom != "" {
+			notes += ", moved from " + change.MovedFrom
+		}
+		if change.Deposed != "" {
+			notes += ", deposed object " + change.Deposed
+		}
+		fmt.Fprintf(&outline, "%s %s (%s)\n", markers[change.Action], change.Address, notes)
+	}
+	for _, output := range stored.Outputs {
+		fmt.Fprintf(&outline, "  ~ output %s\n", output.Path)
+	}
+	if stored.Empty() {
+		outline.WriteString("No changes.\n")
+	}
+	if strings.TrimSpace(p.Text) == "" {
+		p.Text = outline.String()
+	}
+	return p
+}
+
+// Empty says whether the plan would do nothing.
+func (p *Plan) Empty() bool { return len(p.Changes) == 0 && p.Summary.Outputs == 0 }
+
+// DescribeCounts puts a plan's counts in words.
+func DescribeCounts(s v1alpha1.PlanSummary) string {
+	var parts []string
+	for _, count := range []struct {
+		n    int32
+		verb string
+	}{
+		{s.Import, "import"}, {s.Add, "add"}, {s.Change, "change"}, {s.Replace, "replace"},
+		{s.Destroy, "destroy"}, {s.Move, "move"}, {s.Forget, "forget"},
+	} {
+		if count.n > 0 {
+			parts = append(parts, fmt.Sprintf("%d to %s", count.n, count.verb))
+		}
+	}
+	if s.Outputs > 0 {
+		parts = append(parts, Count(int(s.Outputs), "output")+" to change")
+	}
+	if len(parts) == 0 {
+		return "no changes"
+	}
+	return strings.Join(parts, ", ")
+}
+
+// LineKind says what a line of a plan shows.
+type LineKind string
+
+// The kinds of line. Any other has the empty kind.
+const (
+	LineAdd     LineKind = "add"
+	LineChange  LineKind = "change"
+	LineDestroy LineKind = "destroy"
+	LineReplace LineKind = "replace"
+	LineHeading LineKind = "heading"
+	LineComment LineKind = "comment"
+)
+
+// Line is one line of a plan.
+type Line struct {
+	Kind LineKind `json:"kind,omitempty"`
+	Text string   `json:"text"`
+}
+
+var lineKinds = map[string]LineKind{
+	"+": LineAdd, "~": LineChange, "-": LineDestroy, "-/+": LineReplace, "+/-": LineReplace, "#": LineComment, "Plan:": LineHeading,
+}
+
+// Lines splits the plan's text, to be shown as a diff.
+func (p *Plan) Lines() []Line {
+	var lines []Line
+	// Inside a multi-line string, only a marker in this column is one: the rest is text, such as a YAML list.
+	column, whole := 0, LineKind("")
+	for text := range strings.SplitSeq(strings.Trim(p.Text, "\n"), "\n") {
+		trimmed := strings.TrimLeft(text, " ")
+		indent := len(text) - len(trimmed)
+		word, _, _ := strings.Cut(trimmed, " ")
+		kind := lineKinds[word]
+		switch {
+		case column > 0:
+			if indent != column {
+				kind = whole
+			}
+			if indent < column && strings.HasPrefix(trimmed, "EOT") {
+				column = 0
+			}
+		case strings.HasSuffix(strings.TrimSuffix(text, " # forces replacement"), "<<-EOT"):
+			if column, whole = indent+4, kind; kind == "" {
+				column -= 2
+			} else if kind == LineChange {
+				whole = ""
+			}
+		case kind == LineComment && indent <= 2 && !strings.HasPrefix(trimmed, "# ("):
+			kind = LineHeading
+		}
+		lines = append(lines, Line{kind, text})
+	}
+	return lines
+}

@@ -1,0 +1,211 @@
+package operate
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	authenticationv1 "k8s.io/api/authentication/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/driftsafe/driftsafe/api/v1alpha1"
+	"github.com/driftsafe/driftsafe/internal/store"
+)
+
+// fieldOwner is the field manager of every write. Flux removes the fields of managers named kubectl….
+const fieldOwner = client.FieldOwner("driftsafe-plugin")
+
+// ErrRefused marks a request that makes no sense, or is not safe, as things stand.
+var ErrRefused = errors.New("refused")
+
+// Request is something that was asked of a workspace. Wait follows it.
+type Request struct {
+	// Workspace is the workspace as the request left it.
+	Workspace *v1alpha1.TerraformWorkspace
+	// answered says whether a status shows that the manager has acted on the request.
+	answered func(*v1alpha1.TerraformWorkspace) bool
+	// stops says that the request ends work, so that there is no more to wait for once the run has ended.
+	stops bool
+	// run is the run to follow, if that is not the workspace's last.
+	run string
+}
+
+// observed is answered by a status that describes the spec of ws.
+func observed(ws *v1alpha1.TerraformWorkspace) func(*v1alpha1.TerraformWorkspace) bool {
+	return func(now *v1alpha1.TerraformWorkspace) bool { return now.Status.ObservedGeneration >= ws.Generation }
+}
+
+// blockers are the reasons for which no run starts until a person acts.
+var blockers = []string{
+	v1alpha1.ReasonDependencyCycle, v1alpha1.ReasonNamespaceTerminating, v1alpha1.ReasonStateConflict,
+	v1alpha1.ReasonInvalidSpec,
+}
+
+// patch is a merge patch of a workspace. Its UID keeps it from a workspace that took the name since.
+type patch struct {
+	Metadata metav1.ObjectMeta `json:"metadata"`
+	Spec     struct {
+		Suspend *bool `json:"suspend,omitempty"`
+	} `json:"spec,omitzero"`
+}
+
+func (c *Client) patch(ctx context.Context, ws *v1alpha1.TerraformWorkspace, p patch) (*v1alpha1.TerraformWorkspace, error) {
+	p.Metadata.UID = ws.UID
+	body, err := json.Marshal(p)
+	if err != nil {
+		return nil, err
+	}
+	after := &v1alpha1.TerraformWorkspace{ObjectMeta: metav1.ObjectMeta{Namespace: ws.Namespace, Name: ws.Name}}
+	return after, c.kube.Patch(ctx, after, client.RawPatch(types.MergePatchType, body), fieldOwner)
+}
+
+// ask sets annotations that start a run.
+func (c *Client) ask(ctx context.Context, ws *v1alpha1.TerraformWorkspace, annotations map[string]string) (*Request, error) {
+	after, err := c.patch(ctx, ws, patch{Metadata: metav1.ObjectMeta{Annotations: annotations}})
+	if err != nil {
+		return nil, err
+	}
+	return &Request{Workspace: after, answered: func(now *v1alpha1.TerraformWorkspace) bool {
+		return now.Status.LastRun != after.Status.LastRun || now.Spec.Suspend || blocked(now)
+	}}, nil
+}
+
+func blocked(ws *v1alpha1.TerraformWorkspace) bool {
+	stalled := meta.FindStatusCondition(ws.Status.Conditions, v1alpha1.ConditionStalled)
+	return stalled != nil && stalled.Status == metav1.ConditionTrue && slices.Contains(blockers, stalled.Reason)
+}
+
+func freshValue() string { return time.Now().UTC().Format(time.RFC3339Nano) }
+
+// Approve approves the waiting plan in the user's name, if it still has this id.
+func (c *Client) Approve(ctx context.Context, ws *v1alpha1.TerraformWorkspace, id string) (*Request, error) {
+	entry, err := c.ledger(ctx, store.KeyOf(ws))
+	waiting := ws.Status.Plan
+	if err == nil {
+		// Without the right to read the ledger, its mirror has to do. The manager applies no other plan in any case.
+		if waiting = nil; entry.Waiting != nil {
+			waiting = &entry.Waiting.Summary
+		}
+	}
+	if id == "" || waiting == nil || waiting.ID != id {
+		return nil, fmt.Errorf("%w: %q is not the plan that waits in %s; review it again", ErrRefused, id, ws.Name)
+	}
+	user, err := c.User(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return c.ask(ctx, ws, map[string]string{v1alpha1.ApproveAnnotation: id, v1alpha1.ApprovedByAnnotation: id + ":" + user})
+}
+
+// User returns the name by which the API server knows the user.
+func (c *Client) User(ctx context.Context) (string, error) {
+	review := &authenticationv1.SelfSubjectReview{}
+	if err := c.kube.Create(ctx, review); err != nil {
+		return "", fmt.Errorf("asking the API server who you are: %w", err)
+	}
+	return review.Status.UserInfo.Username, nil
+}
+
+// Reconcile asks for a check now.
+func (c *Client) Reconcile(ctx context.Context, ws *v1alpha1.TerraformWorkspace) (*Request, error) {
+	request, err := c.ask(ctx, ws, map[string]string{v1alpha1.ReconcileAnnotation: freshValue()})
+	if err != nil {
+		return nil, err
+	}
+	request.answered = func(now *v1alpha1.TerraformWorkspace) bool {
+		// A later request by someone else answers this one too.
+		return now.Status.LastHandledReconcileAt == now.Annotations[v1alpha1.ReconcileAnnotation] || now.Spec.Suspend
+	}
+	return request, nil
+}
+
+// RunOnce asks for one run that is limited to a scope.
+func (c *Client) RunOnce(ctx context.Context, ws *v1alpha1.TerraformWorkspace, scope v1alpha1.Scope) (*Request, error) {
+	for _, list := range []*[]string{&scope.Exclude, &scope.Target, &scope.Replace} {
+		addresses, err := canonicalAddresses(*list)
+		if err != nil {
+			return nil, err
+		}
+		*list = addresses
+	}
+	scope.ID = freshValue()
+	value, err := json.Marshal(scope)
+	if err != nil {
+		return nil, err
+	}
+	return c.ask(ctx, ws, map[string]string{v1alpha1.OnceAnnotation: string(value)})
+}
+
+// Retry resets the retry counts and tries again.
+func (c *Client) Retry(ctx context.Context, ws *v1alpha1.TerraformWorkspace) (*Request, error) {
+	return c.ask(ctx, ws, map[string]string{v1alpha1.RetryAnnotation: freshValue()})
+}
+
+// Upgrade drops the pinned engine and provider versions.
+func (c *Client) Upgrade(ctx context.Context, ws *v1alpha1.TerraformWorkspace) (*Request, error) {
+	return c.ask(ctx, ws, map[string]string{v1alpha1.UpgradeAnnotation: freshValue()})
+}
+
+// AcceptState accepts the state that a stalled workspace now reads.
+func (c *Client) AcceptState(ctx context.Context, ws *v1alpha1.TerraformWorkspace) (*Request, error) {
+	return c.ask(ctx, ws, map[string]string{v1alpha1.AcceptStateAnnotation: freshValue()})
+}
+
+// Unlock releases the backend lock that the workspace waits for.
+func (c *Client) Unlock(ctx context.Context, ws *v1alpha1.TerraformWorkspace, id string) (*Request, error) {
+	switch lock := ws.Status.Lock; {
+	case lock == nil:
+		return nil, fmt.Errorf("%w: %s waits for no lock", ErrRefused, ws.Name)
+	case lock.ID != "" && lock.ID != id:
+		return nil, fmt.Errorf("%w: %s waits for lock %s, held by %s, and not for %s", ErrRefused, ws.Name, lock.ID, lock.Holder, id)
+	}
+	return c.ask(ctx, ws, map[string]string{v1alpha1.UnlockAnnotation: id})
+}
+
+// Release lets a workspace that is being deleted go without destroying anything.
+func (c *Client) Release(ctx context.Context, ws *v1alpha1.TerraformWorkspace) (*Request, error) {
+	if ws.DeletionTimestamp == nil {
+		return nil, fmt.Errorf("%w: %s is not being deleted; to keep its resources when it is, set spec.deletionPolicy to Orphan", ErrRefused, ws.Name)
+	}
+	request, err := c.ask(ctx, ws, map[string]string{v1alpha1.ReleaseAnnotation: "true"})
+	if err != nil {
+		return nil, err
+	}
+	request.answered = func(now *v1alpha1.TerraformWorkspace) bool { return now.UID != ws.UID }
+	return request, nil
+}
+
+// Cancel gracefully stops the open run.
+func (c *Client) Cancel(ctx context.Context, ws *v1alpha1.TerraformWorkspace) (*Request, error) {
+	runs, err := c.Runs(ctx, ws.Namespace, ws.Name)
+	if err != nil {
+		return nil, err
+	}
+	i := slices.IndexFunc(runs, func(run v1alpha1.WorkspaceRun) bool { return !run.Finished() && run.Status.Sequence > 0 })
+	if i < 0 {
+		return nil, fmt.Errorf("%w: %s has no open run", ErrRefused, ws.Name)
+	}
+	request, err := c.ask(ctx, ws, map[string]string{v1alpha1.CancelAnnotation: runs[i].Name})
+	if err != nil {
+		return nil, err
+	}
+	request.answered, request.stops, request.run = observed(ws), true, runs[i].Name
+	return request, nil
+}
+
+// Suspend stops new runs, or allows them again.
+func (c *Client) Suspend(ctx context.Context, ws *v1alpha1.TerraformWorkspace, suspend bool) (*Request, error) {
+	var p patch
+	p.Spec.Suspend = &suspend
+	after, err := c.patch(ctx, ws, p)
+	if err != nil {
+		return nil, err
+	}
+	return &Request{Workspace: after, answered: observed(after), stops: suspend}, nil
+}
