@@ -1,0 +1,280 @@
+package core_test
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+
+	corev1 "k8s.io/api/core/v1"
+
+	api "github.com/driftsafe/driftsafe/api/v1alpha1"
+	"github.com/driftsafe/driftsafe/internal/diagnose"
+	"github.com/driftsafe/driftsafe/test/fakecloud"
+	"github.com/driftsafe/driftsafe/test/fakecloud/faketest"
+	sc "github.com/driftsafe/driftsafe/test/scenario"
+)
+
+const (
+	appAddress = "fake_object.app"
+	// newValue has capitals, for the faults that lower them.
+	newValue = "New-Attribute-Value"
+)
+
+// actions are the ways in which a plan can write an object.
+var actions = []string{"create", "update", "destroy-first", "create-first"}
+
+// meet lets a workspace that needs no approval meet a fault during an action.
+func (f *fixture) meet(action string, kind fakecloud.Kind, times int, engine string) *sc.Workspace {
+	f.t.Helper()
+	module := func(value, zone string) sc.Edit {
+		return f.module(fmt.Sprintf(`resource "fake_object" "app" {
+  name  = "app"
+  value = %q
+  zone  = %q
+  lifecycle { create_before_destroy = %t }
+}`, value, zone, action == "create-first"))
+	}
+	if action == "create" {
+		f.inject(kind, "app", times)
+		return f.Apply("app", never, sc.Engine(engine), module(newValue, newValue))
+	}
+	w := f.Apply("app", never, sc.Engine(engine), module("old", "old"))
+	w.WaitReady()
+	f.inject(kind, "app", times)
+	if action == "update" {
+		w.Update(module(newValue, "old"))
+	} else {
+		w.Update(module(newValue, newValue))
+	}
+	return w
+}
+
+func TestEveryClassDuringEveryAction(t *testing.T) {
+	t.Parallel()
+	// writes has creates, updates and deletes for each action, with those that set the scene.
+	type writes map[string][3]int
+	done := writes{"create": {1, 0, 0}, "update": {1, 1, 0}, "destroy-first": {2, 0, 1}, "create-first": {2, 0, 1}}
+	unwritten := writes{"create": {0, 0, 0}, "update": {1, 0, 0}, "destroy-first": {1, 0, 1}, "create-first": {1, 0, 0}}
+	for i, row := range []struct {
+		kind   fakecloud.Kind
+		times  int
+		class  diagnose.Class
+		path   string
+		writes writes
+	}{
+		{fakecloud.ChangePlan, 1, diagnose.PlanChanged, ".etag", done},
+		{fakecloud.ChangeComputed, 1, diagnose.ResultDiffers, ".etag", done},
+		{fakecloud.LeaveUnknown, 1, diagnose.ResultDiffers, ".link", writes{"create": done["create"], "update": done["update"]}},
+		{fakecloud.ChangePlan, fakecloud.Always, diagnose.PlanChanged, ".etag", writes{"create": {0, 0, 0}, "update": {1, 0, 0}}},
+		{fakecloud.Unstable, fakecloud.Always, diagnose.NondeterministicValue, ".etag", unwritten},
+		{fakecloud.BreakPlan, fakecloud.Always, diagnose.InvalidPlan, ".value", writes{"create": {0, 0, 0}, "update": {1, 0, 0}}},
+		{fakecloud.LowerValue, fakecloud.Always, diagnose.ResultDiffers, ".value",
+			writes{"create": {1, 1, 0}, "update": {1, 2, 0}, "destroy-first": {2, 1, 1}, "create-first": {2, 1, 0}}},
+		{fakecloud.LowerZone, fakecloud.Always, diagnose.ResultDiffers, ".zone",
+			writes{"create": {1, 0, 0}, "destroy-first": {2, 0, 1}, "create-first": {2, 0, 0}}},
+		{fakecloud.Vanish, fakecloud.Always, diagnose.ResourceVanished, "",
+			writes{"create": {1, 0, 0}, "update": {1, 1, 0}, "destroy-first": {2, 0, 1}, "create-first": {2, 0, 0}}},
+	} {
+		for j, action := range actions {
+			n, tried := row.writes[action]
+			if !tried {
+				continue
+			}
+			heals, engine := row.times == 1, engines[(i+j)%len(engines)]
+			t.Run(fmt.Sprintf("%s %d %s %s", row.kind, row.times, action, engine), func(t *testing.T) {
+				f := start(t)
+				w := f.meet(action, row.kind, row.times, engine)
+				var ws *workspace
+				if heals {
+					ws = f.waitRecovered(w)
+				} else {
+					ws = w.WaitStalled(string(row.class))
+				}
+				found := f.finding(ws, row.class, appAddress)
+				equal(f, "the path", found.Path, row.path)
+				equal(f, "resolved", found.Resolved, heals)
+				equal(f, "there is a hint", found.Hint != "", true)
+				f.contains("the run's findings", f.json(w.LastRun().Status.Findings), string(row.class))
+				equal(f, "the Jobs", len(w.Jobs()), min(j+1, 2))
+				if !heals && action == "create" {
+					f.wantReady(w.Check(), string(row.class))
+				}
+				f.wantCounts("", counts{Creates: n[0], Updates: n[1], Deletes: n[2]})
+				f.lacks("what is public", f.public(w), newValue, "new-attribute-value")
+			})
+		}
+	}
+}
+
+// waitRecovered waits for a workspace that has healed an inconsistency in one working directory.
+func (f *fixture) waitRecovered(w *sc.Workspace) *workspace {
+	f.t.Helper()
+	ws := w.WaitReady()
+	equal(f, "Inconsistent's reason", sc.Condition(ws, api.ConditionInconsistent).Reason, api.ReasonRecovered)
+	equal(f, "the inits", steps("Init", w.LastRun()), 1)
+	equal(f, "the last trigger", w.LastRun().Spec.Trigger != api.TriggerRetry, true)
+	return ws
+}
+
+func TestConvergentErrorsCostOneMorePlanAndApply(t *testing.T) {
+	t.Parallel()
+	for cause, module := range map[diagnose.Cause]string{
+		diagnose.HelmSetType: faketest.SetWithoutType, diagnose.NameBecameLink: faketest.NameBecameLink, diagnose.DynamicBlockGrew: faketest.DynamicBlockGrew,
+	} {
+		t.Run(string(cause), func(t *testing.T) {
+			eachEngine(t, func(f *fixture, engine sc.Edit) {
+				// The second plan inherits the approval of the first.
+				w := f.Apply("app", engine, always, f.module(module))
+				w.Approve(w.WaitPlan().ID)
+				equal(f, "the cause", f.finding(f.waitRecovered(w), diagnose.PlanChanged, appAddress).Cause, string(cause))
+				run := w.LastRun()
+				equal(f, "plans, probes and applies", [3]int{steps("Plan", run), steps("Probe", run), steps("Apply", run)}, [3]int{2, 0, 2})
+				f.wantCounts("", counts{Creates: 2})
+			})
+		})
+	}
+}
+
+func TestReplanningIsShownAndAnnounced(t *testing.T) {
+	f := start(t)
+	// Only the second plan has an object to refresh.
+	refresh := f.block(fakecloud.Read, "base")
+	w := f.Apply("app", f.module(faketest.NameBecameLink))
+	equal(f, "Inconsistent", sc.Is(w.WaitReason(api.ReasonReplanning), api.ConditionInconsistent), true)
+	refresh.release()
+	w.WaitReady()
+	f.Until("an Event names the class", &corev1.EventList{}, func() bool {
+		return strings.Contains(f.json(w.Events()), string(diagnose.PlanChanged))
+	})
+}
+
+func TestReplansAreBoundedEvenWithProgress(t *testing.T) {
+	f := start(t)
+	// Each apply makes one more object, and then fails on the next.
+	module := `resource "fake_object" "n0" { name = "n0" }`
+	for i := 1; i < 13; i++ {
+		module += fmt.Sprintf("\nresource \"fake_object\" \"n%d\" {\nname = \"n%[1]d\"\nnetwork = fake_object.n%d.name\n}", i, i-1)
+	}
+	w := f.Apply("app", f.module(module))
+	w.WaitStalled(string(diagnose.PlanChanged))
+	if applies := steps("Apply", w.LastRun()); !slices.Contains([]int{10, 11}, applies) {
+		t.Errorf("there were %d applies, want no more than 10 re-plans, and no fewer than 9", applies)
+	}
+	w.Retry()
+	w.WaitReady()
+	f.wantCounts("", counts{Creates: 13})
+}
+
+func TestANewReplaceWaitsEvenWithoutApprovals(t *testing.T) {
+	eachEngine(t, func(f *fixture, engine sc.Edit) {
+		w := f.readyApp(engine, never)
+		f.inject(fakecloud.ChangeAction, "app", 1)
+		w.Update(sc.Var("value", "two"))
+		plan := w.WaitPlan()
+		equal(f, "the replacements", plan.Replace, 1)
+		f.finding(w.Get(), diagnose.ActionChanged, appAddress)
+		f.wantCounts("", counts{Creates: 1})
+		w.Approve(plan.ID)
+		w.WaitReady()
+		f.wantCounts("", counts{Creates: 2, Deletes: 1})
+	})
+}
+
+func TestATaintedObjectIsNeverReplacedUnapproved(t *testing.T) {
+	f := start(t)
+	f.inject(fakecloud.ChangeComputed, "app", 1)
+	w := f.Apply("app", never, f.module(otherModule+`
+resource "fake_object" "app" {
+  name = "app"
+  provisioner "local-exec" { command = "true" }
+}`))
+	w.WaitStalled(string(diagnose.ResultDiffers))
+	f.contains("the state, since the provisioner was skipped", w.State(), `"tainted"`)
+	w.Update(sc.Var("other", "two"))
+	plan := w.WaitPlan()
+	f.wantCounts("app", counts{Creates: 1})
+	w.Approve(plan.ID)
+	w.WaitReady()
+	f.wantCounts("app", counts{Creates: 2, Deletes: 1})
+}
+
+func TestAVanishedObjectIsHeldWhateverElseChanges(t *testing.T) {
+	f := start(t)
+	const vanished = string(diagnose.ResourceVanished)
+	f.inject(fakecloud.Vanish, "app", 1)
+	// The most cautious response wins over the re-plan that the other object asks for.
+	f.inject(fakecloud.ChangePlan, "other", 1)
+	repo := f.repo(files{"main.tf": f.hcl(appModule + otherModule)})
+	w := f.Apply("app", never, sc.Git(repo.URL, "", ""))
+	f.contains("the hint", f.finding(w.WaitStalled(vanished), diagnose.ResourceVanished, appAddress).Hint, "import {", "to = "+appAddress)
+	equal(f, "the applies", steps("Apply", w.LastRun()), 1)
+
+	w.RunAfter(func() { repo.Commit(files{"terraform.tfvars": `other = "two"`}) })
+	w.WaitStalled(vanished)
+	w.RunAfter(w.Retry)
+	w.WaitStalled(vanished)
+	f.wantCounts("", counts{Creates: 1})
+
+	f.must(f.cloud.Remove(f.Ctx, f.object("app").ID))
+	w.Approve(w.WaitPlan().ID)
+	equal(f, "Inconsistent", sc.Is(w.WaitReady(), api.ConditionInconsistent), false)
+	f.wantCounts("app", counts{Creates: 2})
+}
+
+func TestAPauseEndsByItselfOnceTheCauseIsGone(t *testing.T) {
+	t.Parallel()
+	for kind, class := range map[fakecloud.Kind]diagnose.Class{fakecloud.BreakPlan: diagnose.InvalidPlan, fakecloud.Unstable: diagnose.NondeterministicValue} {
+		t.Run(string(class), func(t *testing.T) {
+			f := start(t)
+			f.inject(kind, "app", fakecloud.Always)
+			w := f.app()
+			w.WaitStalled(string(class))
+			f.clearFaults()
+			w.Check()
+			w.WaitReady()
+			f.wantCounts("", counts{Creates: 1})
+		})
+	}
+}
+
+func TestOneTimeRunsGetPastAPause(t *testing.T) {
+	eachEngine(t, func(f *fixture, engine sc.Edit) {
+		const paused = string(diagnose.NondeterministicValue)
+		w := f.Apply("app", engine, f.module(appModule+otherModule))
+		w.WaitReady()
+		once := func(scope api.Scope) *api.WorkspaceRun {
+			return w.RunAfter(func() { w.Annotate(api.OnceAnnotation, f.json(scope)) })
+		}
+		f.inject(fakecloud.Unstable, "app", fakecloud.Always)
+		w.Update(sc.Var("value", "two"))
+		w.WaitStalled(paused)
+		w.Update(sc.Var("other", "urgent"))
+		generation := w.WaitStalled(paused).Generation
+
+		f.tamper("other", "broken")
+		equal(f, "the outcome", once(api.Scope{Exclude: []string{appAddress}}).Status.Outcome, api.OutcomeApplied)
+		equal(f, "the value after --exclude", f.object("other").Value, "urgent")
+		w.WaitStalled(paused)
+
+		once(api.Scope{Target: []string{"fake_object.other"}, Replace: []string{"fake_object.other"}})
+		plan, before := w.WaitPlan(), f.object("other").ID
+		equal(f, "the waiting plan", plan, api.PlanSummary{ID: plan.ID, Replace: 1})
+		w.RunAfter(func() { w.Approve(plan.ID) })
+		equal(f, "the object is new", f.object("other").ID != before, true)
+		equal(f, "the generation", w.WaitStalled(paused).Generation, generation)
+		f.wantCounts("app", counts{Creates: 1})
+	})
+}
+
+func TestExcludingADependencyIsRefused(t *testing.T) {
+	f := start(t)
+	w := f.Apply("app", always, f.module(faketest.SetWithoutType))
+	w.WaitPlan()
+	run := w.RunAfter(func() { w.Annotate(api.OnceAnnotation, `{"exclude": ["fake_object.base"]}`) })
+	f.contains("the run's message", run.Status.Message, "fake_object.base")
+	equal(f, "the run left a plan to approve", run.Status.Outcome == api.OutcomePlanned, false)
+	w.Annotate(api.OnceAnnotation, `{"exclud": ["fake_object.base"]}`)
+	w.WaitMessage(api.OnceAnnotation)
+	f.wantCounts("", counts{})
+}

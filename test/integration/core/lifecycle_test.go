@@ -1,0 +1,174 @@
+package core_test
+
+import (
+	"testing"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	api "github.com/driftsafe/driftsafe/api/v1alpha1"
+	"github.com/driftsafe/driftsafe/internal/store"
+	"github.com/driftsafe/driftsafe/test/fakecloud"
+	sc "github.com/driftsafe/driftsafe/test/scenario"
+	"github.com/driftsafe/driftsafe/test/servers"
+)
+
+var destroyOnDelete = sc.DeletionPolicy(api.DeletionDestroy)
+
+func TestSuspendLetsAnApplyEndAndStartsNoOther(t *testing.T) {
+	f := start(t)
+	create := f.block(fakecloud.Create, "app")
+	w := f.app()
+	create.reached()
+	w.Update(sc.Suspend(true), sc.Var("value", "two"))
+	w.WaitReason(api.ReasonApplying)
+	create.release()
+	w.WaitReason(api.ReasonSuspended)
+	equal(f, "the outcome", w.LastRun().Status.Outcome, api.OutcomeApplied)
+	equal(f, "the runs", len(w.Runs()), 1)
+	w.Update(sc.Suspend(false))
+	w.WaitReady()
+	f.wantCounts("", counts{Creates: 1, Updates: 1})
+}
+
+func TestCancelStopsGracefullyUntilARetry(t *testing.T) {
+	eachEngine(t, func(f *fixture, engine sc.Edit) {
+		slow := f.block(fakecloud.Create, "slow")
+		w := f.Apply("app", engine, f.module(appModule+`
+resource "fake_object" "slow" {
+  name       = "slow"
+  depends_on = [fake_object.app]
+}`))
+		slow.reached()
+		w.Annotate(api.CancelAnnotation, w.WaitReason(api.ReasonApplying).Status.LastRun)
+		w.WaitStalled(api.ReasonCancelled)
+		equal(f, "the outcome", w.LastRun().Status.Outcome, api.OutcomeCancelled)
+		f.contains("the state", w.State(), f.object("app").ID)
+		slow.release()
+		f.wantReady(w.Check(), api.ReasonCancelled)
+		w.Retry()
+		w.WaitReady()
+		f.wantCounts("", counts{Creates: 2})
+	})
+}
+
+func TestOrphanNeedsNoPodAndARenameLosesNothing(t *testing.T) {
+	f := start(t)
+	w := f.readyApp()
+	renamed := f.Apply("renamed", f.module(appModule), sc.StateName("app"))
+	f.wantReady(renamed.WaitStalled(api.ReasonStateConflict), api.ReasonStateConflict, "app")
+	equal(f, "the second claimant's Jobs", len(renamed.Jobs()), 0)
+
+	// No pod of this workspace could start any more.
+	w.Update(sc.PodTemplate(`{"spec": {"nodeSelector": {"pool": "none"}}}`))
+	w.Delete()
+	w.WaitGone()
+	renamed.WaitReady()
+	equal(f, "the output", renamed.Outputs()["value"], "one")
+	f.Until("the old runs are gone", &api.WorkspaceRunList{}, func() bool { return len(w.Runs()) == 0 })
+	f.wantCounts("", counts{Creates: 1})
+}
+
+func TestForegroundDeletionLetsTheApplyEnd(t *testing.T) {
+	f := start(t)
+	create := f.block(fakecloud.Create, "app")
+	w := f.app()
+	create.reached()
+	w.Delete(client.PropagationPolicy(metav1.DeletePropagationForeground))
+	w.Wait("its dependents are collected", func(ws *workspace) bool { return len(ws.Finalizers) == 1 })
+	equal(f, "the pod's deletion", w.WaitPod().DeletionTimestamp, nil)
+	create.release()
+	w.WaitGone()
+	f.contains("the state", w.State(), f.object("app").ID)
+}
+
+func TestDestroyWorksAfterItsInputsArePruned(t *testing.T) {
+	eachEngine(t, func(f *fixture, engine sc.Edit) {
+		server := servers.NewGit(f.t, servers.TLS(), servers.BasicAuth("ci", "password"))
+		repo := server.Repo("infra")
+		repo.Commit(files{"main.tf": f.hcl(appModule + `variable "required" {}`)})
+		f.SecretBytes("git", server.Credentials())
+		f.Secret("vars", files{"required": "from-secret"})
+		w := f.Apply("app", engine, destroyOnDelete, sc.Git(repo.URL, "", "git"), sc.VarsFromSecret("vars"))
+		w.WaitReady()
+		server.SetDown(true)
+		f.Remove("git", &corev1.Secret{})
+		f.Remove("vars", &corev1.Secret{})
+		w.Delete()
+		plan := w.WaitPlan()
+		equal(f, "the deletions", plan.Destroy, 1)
+		f.wantCounts("", counts{Creates: 1})
+		w.Approve(plan.ID)
+		w.WaitGone()
+		f.wantCounts("", counts{Creates: 1, Deletes: 1})
+		f.Until("nothing is stored", &corev1.SecretList{}, func() bool {
+			var secrets corev1.SecretList
+			f.List(&secrets, client.HasLabels{store.StateLabel})
+			return len(secrets.Items) == 0
+		})
+	})
+}
+
+func TestAFailedDestroyKeepsTheState(t *testing.T) {
+	f := start(t)
+	w := f.readyApp(never, destroyOnDelete)
+	f.inject(fakecloud.Deny, "app", fakecloud.Always)
+	w.Delete()
+	w.WaitRun("has failed", func(run *api.WorkspaceRun) bool { return run.Status.Outcome == api.OutcomeFailed })
+	f.contains("the state", w.State(), f.object("app").ID)
+	w.Annotate(api.ReleaseAnnotation, "true")
+	w.WaitGone()
+	f.contains("the state after the release", w.State(), f.object("app").ID)
+}
+
+func TestModeDestroyRemovesWhileTheObjectStays(t *testing.T) {
+	f := start(t)
+	w := f.readyApp(destroyOnDelete)
+	w.Update(sc.Mode(api.ModeDestroy))
+	id := w.WaitPlan().ID
+	deletion := f.block(fakecloud.Delete, "app")
+	w.Update(sc.ApprovedPlan(id))
+	deletion.reached()
+	w.WaitReason(api.ReasonDestroying)
+	deletion.release()
+	equal(f, "the resources", w.WaitReady().Status.State.Resources, 0)
+	equal(f, "the outputs", len(w.Outputs()), 0)
+	f.wantNoDrift(w.Check())
+	w.Delete()
+	w.WaitGone()
+	f.wantCounts("", counts{Creates: 1, Deletes: 1})
+}
+
+func TestAWorkspaceThatNeverAppliedGoesAtOnce(t *testing.T) {
+	f := start(t)
+	waiting := f.app(always, destroyOnDelete)
+	pending := f.Apply("pending", f.module(appModule), destroyOnDelete, sc.PodTemplate(`{"spec": {"nodeSelector": {"pool": "none"}}}`))
+	waiting.WaitPlan()
+	pending.WaitReason(api.ReasonUnschedulable)
+	for _, w := range []*sc.Workspace{waiting, pending} {
+		w.Delete()
+		w.WaitGone()
+		for _, run := range w.Runs() {
+			equal(f, "a destroy was planned", run.Spec.Trigger == api.TriggerDeletion, false)
+		}
+	}
+}
+
+func TestATerminatingNamespaceKeepsTheStateUntilReleased(t *testing.T) {
+	f := start(t)
+	w := f.readyApp(never, destroyOnDelete)
+	namespace := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: f.Namespace}}
+	f.must(f.Client.Delete(f.Ctx, namespace))
+	f.wantReady(w.WaitStalled(api.ReasonNamespaceTerminating), api.ReasonNamespaceTerminating, "state pull", api.ReleaseAnnotation)
+	f.Until("the namespace is being emptied", &corev1.SecretList{}, func() bool { return w.Outputs() == nil })
+	f.contains("the state", w.State(), f.object("app").ID)
+	w.Annotate(api.ReleaseAnnotation, "true")
+	w.WaitGone()
+	f.Until("nothing holds the namespace", &corev1.SecretList{}, func() bool {
+		var secrets corev1.SecretList
+		f.List(&secrets)
+		return len(secrets.Items) == 0
+	})
+	f.wantCounts("", counts{Creates: 1})
+}
