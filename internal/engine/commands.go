@@ -85,6 +85,8 @@ func (e *Engine) Apply(ctx context.Context, o Options, finished func(Finished)) 
 		switch {
 		case ev.State != nil:
 			a.Dumped = ev.State
+		case ev.Type == "planned_change":
+			ev.Message = "" // The log has it from the plan.
 		case ev.Type == "apply_start":
 			working = true
 		case ev.Type == "change_summary", ev.Diagnostic != nil && ev.Diagnostic.IsError():

@@ -178,12 +178,13 @@ func (e *Engine) Show(ctx context.Context, w io.Writer, planFile string, asJSON 
 	return e.start(ctx, w, nil, "show", "-no-color", planFile)
 }
 
-// ShareVariables gives a var file to the commands other than plan and apply, or with "" to none. OpenTofu, and
-// Terraform for const variables, need it to load a module.
-func ShareVariables(file string) error {
-	var args string
-	if file != "" {
-		args = fmt.Sprintf("'-var-file=%s'", file)
+// SetCommonArgs sets, in the environment, the arguments that terraform-exec has no options for. varFile, unless it is
+// empty, goes to the commands other than plan and apply: OpenTofu, and Terraform for const variables, need it to load
+// a module.
+func SetCommonArgs(varFile string) error {
+	args := "-no-color"
+	if varFile != "" {
+		args += fmt.Sprintf(" '-var-file=%s'", varFile)
 	}
 	var errs []error
 	for _, command := range []string{"init", "show", "untaint", "force_unlock", "state_pull", "state_push", "workspace_select", "workspace_new"} {

@@ -120,10 +120,10 @@ func (e *Engine) events(result *Result, see func(*event)) *Lines {
 		if ev.Diagnostic != nil {
 			result.Diagnostics = append(result.Diagnostics, *ev.Diagnostic)
 		}
+		see(&ev)
 		if text := ev.line(); text != "" {
 			e.Log(text)
 		}
-		see(&ev)
 	}}
 }
 

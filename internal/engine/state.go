@@ -2,9 +2,12 @@ package engine
 
 import (
 	"archive/zip"
+	"bytes"
+	"crypto/sha256"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"hash"
 	"io"
 	"slices"
 	"strings"
@@ -24,6 +27,19 @@ type State struct {
 	Tainted []string
 	// Secrets has the values of sensitive outputs and attributes.
 	Secrets []json.RawMessage
+
+	// objects is a digest of every object's attributes.
+	objects hash.Hash
+}
+
+// Covers says whether s holds all that other does: it is a later state of its lineage, or has the same objects. The
+// second happens after a push to an empty backend, which gives the state a new lineage.
+func (s *State) Covers(other *State) bool {
+	if s.Lineage == other.Lineage {
+		return s.Serial > other.Serial
+	}
+	return !other.Encrypted && s.objects != nil && other.objects != nil &&
+		slices.Equal(s.Addresses, other.Addresses) && bytes.Equal(s.objects.Sum(nil), other.objects.Sum(nil))
 }
 
 // ErrNotState is the error for a file that is no whole state. It quotes nothing of the file.
@@ -31,10 +47,8 @@ var ErrNotState = errors.New("not a whole state file of version 4")
 
 // ReadState reads a state file, holding one resource instance at a time.
 func ReadState(r io.Reader) (*State, error) {
-	var (
-		s       State
-		version int
-	)
+	var version int
+	s := State{objects: sha256.New()}
 	dec := json.NewDecoder(r)
 	err := eachKey(dec, func(key string) error {
 		switch key {
@@ -93,6 +107,7 @@ func (s *State) readResource(dec *json.Decoder) error {
 			for _, path := range i.Sensitive {
 				s.Secrets = append(s.Secrets, valueAt(i.Attributes, path))
 			}
+			s.objects.Write(i.Attributes)
 			i.Attributes, i.Sensitive = nil, nil
 			instances = append(instances, i)
 			return err

@@ -123,7 +123,9 @@ func (m *Module) Requirements() ([]string, bool) {
 				if b.Type == "terraform" && reference.MatchString(needs) {
 					return nil, false
 				}
-				parts = append(parts, dir+" "+needs)
+				if needs != "" {
+					parts = append(parts, dir+" "+needs)
+				}
 			}
 		}
 	}

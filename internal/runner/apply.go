@@ -88,6 +88,7 @@ func (r *run) readyToApply(ctx context.Context, saved *savedPlan) (string, error
 // secureState makes what an apply recorded safe, and says whether the usual way of saving it failed.
 func (r *run) secureState(ctx context.Context, applied *engine.Applied) (notSaved bool, err error) {
 	errored := r.takeErrored(applied)
+	notSaved = errored != nil || slices.ContainsFunc(applied.Diagnostics, isPersistError)
 	if errored != nil {
 		// These errors go to the log alone, since the finding stands for them.
 		r.log.result(&engine.Result{Diagnostics: slices.DeleteFunc(slices.Clone(applied.Diagnostics), func(d diagnose.Diagnostic) bool { return !isPersistError(d) })})
@@ -98,7 +99,7 @@ func (r *run) secureState(ctx context.Context, applied *engine.Applied) (notSave
 	}
 	if r.mirror == nil {
 		if errored == nil {
-			return slices.ContainsFunc(applied.Diagnostics, isPersistError), nil
+			return notSaved, nil
 		}
 		return true, r.rescue(ctx, errored)
 	}
@@ -106,8 +107,8 @@ func (r *run) secureState(ctx context.Context, applied *engine.Applied) (notSave
 		r.mirror.good.Store(errored)
 	}
 	noRoom, torn, err := r.storeState()
-	applied.Killed = applied.Killed || torn && errored == nil
-	return noRoom || errored != nil, err
+	applied.Killed = applied.Killed || (torn || notSaved) && errored == nil
+	return noRoom || notSaved, err
 }
 
 func isPersistError(d diagnose.Diagnostic) bool {

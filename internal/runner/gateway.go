@@ -213,6 +213,12 @@ func (g *gateway) next(ctx context.Context) (a *protocol.Assignment, err error) 
 
 func (g *gateway) report(ctx context.Context, run string, report *protocol.Report) (step *protocol.Step, err error) {
 	r, err := post(protocol.RunPath(run, protocol.RouteReport), report, &step)
+	if len(r.body) > protocol.MaxReportBytes && report.Plan != nil {
+		shorter := *report
+		shorter.Plan, shorter.Failure = nil, &protocol.Failure{Kind: protocol.FailedSpec, Message: fmt.Sprintf(
+			"The plan's description is over %d MiB. Split the module, or make the change in parts.", protocol.MaxReportBytes>>20)}
+		return g.report(ctx, run, &shorter)
+	}
 	if err == nil {
 		err = g.call(ctx, r)
 	}

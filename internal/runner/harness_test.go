@@ -40,14 +40,14 @@ func TestMain(m *testing.M) {
 	os.Exit(m.Run())
 }
 
-func must(t *testing.T, err error) {
+func must(t testing.TB, err error) {
 	t.Helper()
 	if err != nil {
 		t.Fatal(err)
 	}
 }
 
-func eventually(t *testing.T, what string, ok func() bool) {
+func eventually(t testing.TB, what string, ok func() bool) {
 	t.Helper()
 	tick := time.NewTicker(10 * time.Millisecond)
 	defer tick.Stop()
@@ -72,7 +72,7 @@ type held struct {
 
 // pod is a runner process, and a gateway whose every decision the test makes.
 type pod struct {
-	t           *testing.T
+	t           testing.TB
 	cmd         *exec.Cmd
 	exited      chan struct{}
 	assignments chan *protocol.Assignment
@@ -158,7 +158,7 @@ func answer[T any](w http.ResponseWriter, r *http.Request, from chan T) {
 	}
 }
 
-func startPod(t *testing.T, release string) *pod {
+func startPod(t testing.TB, release string) *pod {
 	t.Helper()
 	p := &pod{
 		t: t, release: release, exited: make(chan struct{}),
@@ -312,7 +312,7 @@ func (p *pod) conceals(r *protocol.Report, secrets ...string) {
 }
 
 // equal compares by JSON, for which nil and empty are the same in the protocol's types.
-func equal[T any](t *testing.T, what string, got, want T) {
+func equal[T any](t testing.TB, what string, got, want T) {
 	t.Helper()
 	g, err := json.Marshal(got)
 	must(t, err)
@@ -323,7 +323,7 @@ func equal[T any](t *testing.T, what string, got, want T) {
 	}
 }
 
-func contains(t *testing.T, text string, parts ...string) {
+func contains(t testing.TB, text string, parts ...string) {
 	t.Helper()
 	for _, part := range parts {
 		if !strings.Contains(text, part) {

@@ -89,7 +89,10 @@ func (l *log) result(r *engine.Result) {
 		if d.Detail != "" {
 			fmt.Fprintf(&text, "\n%s\n", strings.TrimRight(d.Detail, "\n"))
 		}
-		l.line(text.String())
+		l.line(strings.TrimSuffix(text.String(), "\n"))
+	}
+	if len(r.Diagnostics) > 0 {
+		l.line("")
 	}
 	if stderr := strings.TrimSpace(r.Stderr); stderr != "" {
 		l.line(stderr)

@@ -147,5 +147,5 @@ func (m *mirror) settle() (restored bool, err error) {
 	if good := m.good.Load(); good != nil {
 		return true, good.writeTo(m.path)
 	}
-	return ignoreMissing(err) != nil, os.RemoveAll(m.path)
+	return false, os.RemoveAll(m.path)
 }

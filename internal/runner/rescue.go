@@ -85,7 +85,7 @@ func (r *run) push(ctx context.Context, s *snapshot) error {
 		result = r.engine.PushState(ctx, file, false)
 	}
 	if result.Err != nil {
-		if now, _ := r.engine.PullState(ctx); now == nil || now.Lineage != s.state.Lineage || now.Serial <= s.state.Serial {
+		if now, _ := r.engine.PullState(ctx); now == nil || !now.Covers(s.state) {
 			return r.check(ctx, result)
 		}
 	}

@@ -140,10 +140,8 @@ func (r *run) readModule() (err error) {
 	for _, note := range r.inputs.Notes {
 		r.log.line(note)
 	}
-	if r.loadsWithVariables() {
-		if err := engine.ShareVariables(r.dirs.varFile()); err != nil {
-			return err
-		}
+	if err := engine.SetCommonArgs(r.commonVarFile()); err != nil {
+		return err
 	}
 	if r.Module.Source.Remote == nil {
 		return nil
@@ -155,14 +153,14 @@ func (r *run) readModule() (err error) {
 	return setEnv(gitEnv...)
 }
 
-// loadsWithVariables says whether the engine may need the variables for every command.
-func (r *run) loadsWithVariables() bool {
+// commonVarFile returns the var file if the engine may need it for every command, or else "".
+func (r *run) commonVarFile() string {
 	for _, v := range r.module.Variables {
 		if r.tofu() || v.Const {
-			return true
+			return r.dirs.varFile()
 		}
 	}
-	return false
+	return ""
 }
 
 // writeVariables masks the inputs' secrets, and writes the var file.
