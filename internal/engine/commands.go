@@ -25,8 +25,8 @@ type Planned struct {
 	Result
 
 	Outline *plan.Plan
-	// Changes is the engine's own word on whether the plan does anything.
-	Changes bool
+	// Partial says that, going by the engine's exit code or its counts, Outline lacks something.
+	Partial bool
 }
 
 // Plan saves a plan.
@@ -44,13 +44,17 @@ func (e *Engine) Plan(ctx context.Context, o Options, how protocol.PlanOptions) 
 	for _, address := range how.Replace {
 		opts = append(opts, tfexec.Replace(address))
 	}
-	var p Planned
+	var (
+		p       Planned
+		changes bool
+	)
 	seen := outline{drifted: map[string]bool{}}
 	e.run(ctx, &p.Result, killDelay, func() (err error) {
-		p.Changes, err = e.tf.PlanJSON(ctx, e.events(&p.Result, seen.see), opts...)
+		changes, err = e.tf.PlanJSON(ctx, e.events(&p.Result, seen.see), opts...)
 		return err
 	})
 	p.Outline = seen.plan()
+	p.Partial = changes && (p.Outline.Empty() || !seen.addsUp())
 	return &p
 }
 

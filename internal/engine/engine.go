@@ -128,8 +128,8 @@ func (e *Engine) setDebug() error {
 		e.tf.SetLogProvider(os.Getenv("TF_LOG_PROVIDER")), e.tf.SetLogPath(e.DebugPath))
 }
 
-// start runs the two commands for which terraform-exec costs too much: before init it would wait for a start of the
-// engine that only tells the version, and it would hold all that show prints in memory, several times over.
+// start runs the commands for which terraform-exec costs too much: before init it would wait for a start of the
+// engine that only tells the version, and it would hold all that the others print in memory, several times over.
 func (e *Engine) start(ctx context.Context, stdout io.Writer, env []string, args ...string) *Result {
 	var (
 		result Result
@@ -176,6 +176,11 @@ func (e *Engine) Show(ctx context.Context, w io.Writer, planFile string, asJSON 
 		return e.start(ctx, w, nil, "show", "-no-color", "-json", planFile)
 	}
 	return e.start(ctx, w, nil, "show", "-no-color", planFile)
+}
+
+// Decrypt writes to w the state of another module, in dir, in the clear.
+func (e *Engine) Decrypt(ctx context.Context, w io.Writer, dir string) *Result {
+	return e.start(ctx, w, nil, "-chdir="+dir, "state", "pull")
 }
 
 // SetCommonArgs sets, in the environment, the arguments that terraform-exec has no options for. varFile, unless it is

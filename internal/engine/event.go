@@ -32,11 +32,19 @@ type event struct {
 		ID       string   `json:"id_value"`
 		Elapsed  float64  `json:"elapsed_seconds"`
 	} `json:"hook"`
+	Summary *tally `json:"changes"`
 	Outputs map[string]struct {
 		Action string `json:"action"`
 	} `json:"outputs"`
 	// State is the whole state, which the engine prints when it can save it nowhere.
 	State json.RawMessage `json:"state"`
+}
+
+// tally counts a plan's creates, updates and deletes.
+type tally struct {
+	Add    int `json:"add"`
+	Change int `json:"change"`
+	Remove int `json:"remove"`
 }
 
 type resource struct {
@@ -132,6 +140,7 @@ type outline struct {
 	changes []plan.Change
 	outputs []plan.Field
 	drifted map[string]bool
+	summary *tally
 }
 
 var actions = map[string]plan.Action{
@@ -143,6 +152,8 @@ func (o *outline) see(e *event) {
 	switch c := e.Change; {
 	case e.Type == "resource_drift":
 		o.drifted[c.Resource.Address] = true
+	case e.Type == "change_summary":
+		o.summary = e.Summary
 	case e.Type == "outputs":
 		for _, name := range slices.Sorted(maps.Keys(e.Outputs)) {
 			if e.Outputs[name].Action != "noop" {
@@ -159,6 +170,23 @@ func (o *outline) see(e *event) {
 		}
 		o.changes = append(o.changes, change)
 	}
+}
+
+// addsUp says whether the changes are as many as the engine has counted.
+func (o *outline) addsUp() bool {
+	var seen tally
+	for _, c := range o.changes {
+		if c.Action.Creates() {
+			seen.Add++
+		}
+		if c.Action.Destroys() {
+			seen.Remove++
+		}
+		if c.Action == plan.Update {
+			seen.Change++
+		}
+	}
+	return o.summary != nil && seen == *o.summary
 }
 
 func (o *outline) plan() *plan.Plan {

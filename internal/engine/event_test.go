@@ -46,6 +46,17 @@ func TestStreamGivesAnOutlineAndALogWithoutValues(t *testing.T) {
 	}
 }
 
+func TestOutlineMustAddUp(t *testing.T) {
+	for summary, want := range map[string]bool{`{"add": 2, "remove": 2}`: true, `{"add": 2, "remove": 3}`: false, "null": false} {
+		seen := outline{}
+		stream := sampleStream + `{"type": "change_summary", "changes": ` + summary + "}\n"
+		_, err := io.WriteString((&Engine{Log: func(string) {}}).events(&Result{}, seen.see), stream)
+		if err != nil || seen.addsUp() != want {
+			t.Errorf("got %v, %v for %s", seen.addsUp(), err, summary)
+		}
+	}
+}
+
 func FuzzStream(f *testing.F) {
 	f.Add(sampleStream)
 	f.Fuzz(func(t *testing.T, stream string) {

@@ -78,14 +78,6 @@ func (m *Module) MayProvision() bool {
 	})
 }
 
-// Encrypts says whether the module has OpenTofu's encryption block.
-func (m *Module) Encrypts() bool {
-	return slices.ContainsFunc(m.folders[0].blocks, func(b block) bool {
-		content, _, _ := b.Body.PartialContent(&hcl.BodySchema{Blocks: []hcl.BlockHeaderSchema{{Type: "encryption"}}})
-		return b.Type == "terraform" && len(content.Blocks) > 0
-	})
-}
-
 // relative returns a path as seen from the source's root.
 func (m *Module) relative(path string) string {
 	if rel, err := filepath.Rel(m.root, path); err == nil {

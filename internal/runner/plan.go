@@ -62,12 +62,12 @@ func (r *run) firstPlan(ctx context.Context, how protocol.PlanOptions, report *p
 	switch {
 	case err != nil:
 		return err
-	case !planned.Outline.Empty():
-		report.Plan = planned.Outline
-	case planned.Changes: // The stream has left something out.
+	case planned.Partial:
 		return r.describe(ctx, report)
-	default:
+	case planned.Outline.Empty():
 		report.Plan = &plan.Plan{Described: true, Text: "No changes.\n"}
+	default:
+		report.Plan = planned.Outline
 	}
 	return nil
 }

@@ -1,6 +1,7 @@
 package runner
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"os"
@@ -75,6 +76,12 @@ func (r *run) pushRescued(ctx context.Context) error {
 
 // push succeeds once the backend has s, or a later state of its lineage.
 func (r *run) push(ctx context.Context, s *snapshot) error {
+	if s.state.Encrypted {
+		var err error
+		if s, err = r.decrypt(ctx, s); err != nil {
+			return err
+		}
+	}
 	file := r.dirs.private(erroredState)
 	if err := s.writeTo(file); err != nil {
 		return err
@@ -91,6 +98,23 @@ func (r *run) push(ctx context.Context, s *snapshot) error {
 	}
 	r.log.line("The backend now has the rescued state.")
 	return nil
+}
+
+// decrypt returns a state in the clear. OpenTofu pushes no other, and encrypts it again on the way.
+func (r *run) decrypt(ctx context.Context, s *snapshot) (*snapshot, error) {
+	dir, err := os.MkdirTemp(r.dirs.private(""), "decrypt")
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = os.RemoveAll(dir) }()
+	if err := errors.Join(r.module.WriteDecrypter(dir), s.writeTo(filepath.Join(dir, "terraform.tfstate"))); err != nil {
+		return nil, err
+	}
+	var plain bytes.Buffer
+	if err := r.check(ctx, r.engine.Decrypt(ctx, &plain, dir)); err != nil {
+		return nil, err
+	}
+	return newSnapshot(plain.Bytes())
 }
 
 // heldHere says whether a lock, which may be nil, was taken in this pod.

@@ -43,12 +43,7 @@ output "workspace" { value = terraform.workspace }` + oneResource)
 	contains(t, report.Log, "terraform.tfstate.d/blue/terraform.tfstate is not used")
 }
 
-func TestEncryptedState(t *testing.T) {
-	for _, release := range []string{"tofu-1.9.1", tofu} {
-		t.Run(release, func(t *testing.T) {
-			t.Parallel()
-			p := startPod(t, release)
-			m := inline(`
+const encryption = `
 variable "passphrase" { type = string }
 terraform {
   encryption {
@@ -60,8 +55,17 @@ terraform {
     state { method = method.aes_gcm.m }
     plan { method = method.aes_gcm.m }
   }
-}` + oneResource)
-			m.Variables = []protocol.Value{{Name: "passphrase", Text: "a long and secret passphrase", Secret: true}}
+}`
+
+var passphrase = []protocol.Value{{Name: "passphrase", Text: "a long and secret passphrase", Secret: true}}
+
+func TestEncryptedState(t *testing.T) {
+	for _, release := range []string{"tofu-1.9.1", tofu} {
+		t.Run(release, func(t *testing.T) {
+			t.Parallel()
+			p := startPod(t, release)
+			m := inline(encryption + oneResource)
+			m.Variables = passphrase
 			p.plan(m)
 			p.ok(p.take(protocol.StepDescribe))
 			applied := p.ok(p.take(protocol.StepApply))
@@ -190,6 +194,22 @@ func TestRescueWithinTheRun(t *testing.T) {
 		t.Errorf("got the findings %+v and the state %+v", report.Findings, report.State)
 	}
 	p.conceals(report, "canary-in-state")
+}
+
+func TestRescueOfAnEncryptedState(t *testing.T) {
+	t.Parallel()
+	backend, m := startBackend(t)
+	m.Source.Files["encryption.tf"], m.Variables = []byte(encryption), passphrase
+	p := startPod(t, tofu)
+	p.plan(m)
+	backend.with(func() { backend.readOnly = true })
+	p.send(protocol.Step{Kind: protocol.StepApply})
+	eventually(t, "the rescue", func() bool { return p.stored(protocol.RouteRescue).Encrypted })
+	backend.with(func() { backend.readOnly = false })
+	equal(t, "resources", p.report().State.Resources, 1)
+	backend.with(func() { backend.lock = nil })
+	equal(t, "pushed again", p.ok(p.assign(protocol.Assignment{Module: m, HasRescue: true})).Setup.RescuePushed, true)
+	backend.with(func() { contains(t, string(backend.state), "encrypted_data") })
 }
 
 func TestRescueByTheNextRun(t *testing.T) {
