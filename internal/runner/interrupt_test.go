@@ -111,7 +111,7 @@ func TestApplyTimeout(t *testing.T) {
 	p := startPod(t, terraform)
 	p.ok(p.assign(protocol.Assignment{ApplyTimeout: 500 * time.Millisecond, Module: inline(`
 resource "terraform_data" "a" {
-  provisioner "local-exec" { command = "exec sleep 600" }
+  provisioner "local-exec" { command = "exec sleep 10" }
 }`)}))
 	p.failed(p.take(protocol.StepApply), protocol.FailedTimeout, "applyTimeout")
 }
