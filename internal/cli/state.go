@@ -20,7 +20,7 @@ func (a *app) stateCommand() *cobra.Command {
 		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
 	}
 	accept := a.requestCommand(&cobra.Command{Use: "accept NAME", Short: "Accept the empty or different state that a stalled workspace now reads"},
-		"Whatever only the old state tracked is no longer managed, and may be created a second time.", "Accepted the state.", a.client.AcceptState)
+		"Whatever only the old state tracked is no longer managed, and may be created a second time. A rescued state is dropped.", "Accepted the state.", a.client.AcceptState)
 	cmd.AddCommand(a.statePull(), a.stateList(), a.stateVersions(), a.statePush(), a.stateRestore(), a.stateRemove(), accept)
 	return cmd
 }

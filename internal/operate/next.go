@@ -58,7 +58,7 @@ var byReason = map[string]Next{
 	v1alpha1.ReasonImagePullFailed:      {"See why the pod does not start", showPods},
 	v1alpha1.ReasonUnschedulable:        {"See why the pod does not start", showPods},
 	v1alpha1.ReasonPodNotStarted:        {"See why the pod does not start", showPods},
-	v1alpha1.ReasonRunnerUnreachable:    {"See what became of the pod", showPods},
+	v1alpha1.ReasonRunnerUnreachable:    {"Wait for the runner. Only if you know that its node has stopped for good", retry},
 }
 
 var byHealth = map[Health]Next{

@@ -9,12 +9,12 @@ import (
 	"time"
 
 	authenticationv1 "k8s.io/api/authentication/v1"
-	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/driftsafe/driftsafe/api/v1alpha1"
+	"github.com/driftsafe/driftsafe/internal/diagnose"
 	"github.com/driftsafe/driftsafe/internal/store"
 )
 
@@ -41,12 +41,6 @@ func observed(ws *v1alpha1.TerraformWorkspace) func(*v1alpha1.TerraformWorkspace
 	return func(now *v1alpha1.TerraformWorkspace) bool { return now.Status.ObservedGeneration >= ws.Generation }
 }
 
-// blockers are the reasons for which no run starts until a person acts.
-var blockers = []string{
-	v1alpha1.ReasonDependencyCycle, v1alpha1.ReasonNamespaceTerminating, v1alpha1.ReasonStateConflict,
-	v1alpha1.ReasonInvalidSpec,
-}
-
 // patch is a merge patch of a workspace. Its UID keeps it from a workspace that took the name since.
 type patch struct {
 	Metadata metav1.ObjectMeta `json:"metadata"`
@@ -65,20 +59,23 @@ func (c *Client) patch(ctx context.Context, ws *v1alpha1.TerraformWorkspace, p p
 	return after, c.kube.Patch(ctx, after, client.RawPatch(types.MergePatchType, body), fieldOwner)
 }
 
-// ask sets annotations that start a run.
+func (c *Client) annotate(ctx context.Context, ws *v1alpha1.TerraformWorkspace, annotations map[string]string) (*v1alpha1.TerraformWorkspace, error) {
+	return c.patch(ctx, ws, patch{Metadata: metav1.ObjectMeta{Annotations: annotations}})
+}
+
+// ask sets annotations that start a run, together with a reconcile request. That costs no further run, and status
+// echoes it once the run has ended, or if none can start.
 func (c *Client) ask(ctx context.Context, ws *v1alpha1.TerraformWorkspace, annotations map[string]string) (*Request, error) {
-	after, err := c.patch(ctx, ws, patch{Metadata: metav1.ObjectMeta{Annotations: annotations}})
+	annotations[v1alpha1.ReconcileAnnotation] = freshValue()
+	after, err := c.annotate(ctx, ws, annotations)
 	if err != nil {
 		return nil, err
 	}
 	return &Request{Workspace: after, answered: func(now *v1alpha1.TerraformWorkspace) bool {
-		return now.Status.LastRun != after.Status.LastRun || now.Spec.Suspend || blocked(now)
+		// A later request by someone else answers this one too.
+		latest := now.Annotations[v1alpha1.ReconcileAnnotation]
+		return latest == "" || now.Status.LastHandledReconcileAt == latest
 	}}, nil
-}
-
-func blocked(ws *v1alpha1.TerraformWorkspace) bool {
-	stalled := meta.FindStatusCondition(ws.Status.Conditions, v1alpha1.ConditionStalled)
-	return stalled != nil && stalled.Status == metav1.ConditionTrue && slices.Contains(blockers, stalled.Reason)
 }
 
 func freshValue() string { return time.Now().UTC().Format(time.RFC3339Nano) }
@@ -86,10 +83,11 @@ func freshValue() string { return time.Now().UTC().Format(time.RFC3339Nano) }
 // Approve approves the waiting plan in the user's name, if it still has this id.
 func (c *Client) Approve(ctx context.Context, ws *v1alpha1.TerraformWorkspace, id string) (*Request, error) {
 	entry, err := c.ledger(ctx, store.KeyOf(ws))
+	// Without the right to read the ledger, its mirror has to do. The manager applies no other plan in any case.
 	waiting := ws.Status.Plan
 	if err == nil {
-		// Without the right to read the ledger, its mirror has to do. The manager applies no other plan in any case.
-		if waiting = nil; entry.Waiting != nil {
+		waiting = nil
+		if entry.Waiting != nil {
 			waiting = &entry.Waiting.Summary
 		}
 	}
@@ -114,15 +112,7 @@ func (c *Client) User(ctx context.Context) (string, error) {
 
 // Reconcile asks for a check now.
 func (c *Client) Reconcile(ctx context.Context, ws *v1alpha1.TerraformWorkspace) (*Request, error) {
-	request, err := c.ask(ctx, ws, map[string]string{v1alpha1.ReconcileAnnotation: freshValue()})
-	if err != nil {
-		return nil, err
-	}
-	request.answered = func(now *v1alpha1.TerraformWorkspace) bool {
-		// A later request by someone else answers this one too.
-		return now.Status.LastHandledReconcileAt == now.Annotations[v1alpha1.ReconcileAnnotation] || now.Spec.Suspend
-	}
-	return request, nil
+	return c.ask(ctx, ws, map[string]string{})
 }
 
 // RunOnce asks for one run that is limited to a scope.
@@ -154,6 +144,10 @@ func (c *Client) Upgrade(ctx context.Context, ws *v1alpha1.TerraformWorkspace) (
 
 // AcceptState accepts the state that a stalled workspace now reads.
 func (c *Client) AcceptState(ctx context.Context, ws *v1alpha1.TerraformWorkspace) (*Request, error) {
+	reasons := []string{string(diagnose.StateLost), string(diagnose.StateNotSaved), v1alpha1.ReasonBackendChanged}
+	if s := Summarize(ws); !slices.Contains(reasons, s.Reason) {
+		return nil, fmt.Errorf("%w: %s is not stalled over its state (it is %s), so there is nothing to accept", ErrRefused, ws.Name, s.Reason)
+	}
 	return c.ask(ctx, ws, map[string]string{v1alpha1.AcceptStateAnnotation: freshValue()})
 }
 
@@ -162,8 +156,8 @@ func (c *Client) Unlock(ctx context.Context, ws *v1alpha1.TerraformWorkspace, id
 	switch lock := ws.Status.Lock; {
 	case lock == nil:
 		return nil, fmt.Errorf("%w: %s waits for no lock", ErrRefused, ws.Name)
-	case lock.ID != "" && lock.ID != id:
-		return nil, fmt.Errorf("%w: %s waits for lock %s, held by %s, and not for %s", ErrRefused, ws.Name, lock.ID, lock.Holder, id)
+	case lock.ID != id:
+		return nil, fmt.Errorf("%w: %s waits for lock %q, held by %s, and not for %q", ErrRefused, ws.Name, lock.ID, lock.Holder, id)
 	}
 	return c.ask(ctx, ws, map[string]string{v1alpha1.UnlockAnnotation: id})
 }
@@ -173,12 +167,11 @@ func (c *Client) Release(ctx context.Context, ws *v1alpha1.TerraformWorkspace) (
 	if ws.DeletionTimestamp == nil {
 		return nil, fmt.Errorf("%w: %s is not being deleted; to keep its resources when it is, set spec.deletionPolicy to Orphan", ErrRefused, ws.Name)
 	}
-	request, err := c.ask(ctx, ws, map[string]string{v1alpha1.ReleaseAnnotation: "true"})
+	after, err := c.annotate(ctx, ws, map[string]string{v1alpha1.ReleaseAnnotation: "true"})
 	if err != nil {
 		return nil, err
 	}
-	request.answered = func(now *v1alpha1.TerraformWorkspace) bool { return now.UID != ws.UID }
-	return request, nil
+	return &Request{Workspace: after, answered: func(now *v1alpha1.TerraformWorkspace) bool { return now.UID != ws.UID }, stops: true}, nil
 }
 
 // Cancel gracefully stops the open run.
@@ -191,12 +184,11 @@ func (c *Client) Cancel(ctx context.Context, ws *v1alpha1.TerraformWorkspace) (*
 	if i < 0 {
 		return nil, fmt.Errorf("%w: %s has no open run", ErrRefused, ws.Name)
 	}
-	request, err := c.ask(ctx, ws, map[string]string{v1alpha1.CancelAnnotation: runs[i].Name})
+	after, err := c.annotate(ctx, ws, map[string]string{v1alpha1.CancelAnnotation: runs[i].Name})
 	if err != nil {
 		return nil, err
 	}
-	request.answered, request.stops, request.run = observed(ws), true, runs[i].Name
-	return request, nil
+	return &Request{Workspace: after, answered: observed(after), stops: true, run: runs[i].Name}, nil
 }
 
 // Suspend stops new runs, or allows them again.

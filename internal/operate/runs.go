@@ -30,19 +30,18 @@ func (c *Client) Runs(ctx context.Context, namespace, workspace string) ([]v1alp
 		list.Items[i].SetGroupVersionKind(v1alpha1.GroupVersion.WithKind(v1alpha1.RunKind))
 		list.Items[i].ManagedFields = nil
 	}
-	// A preview has no number until it starts, so its time has to place it.
 	slices.SortFunc(list.Items, func(a, b v1alpha1.WorkspaceRun) int {
-		return cmp.Or(b.CreationTimestamp.Compare(a.CreationTimestamp.Time),
-			cmp.Compare(cmp.Or(b.Status.Sequence, math.MaxInt64), cmp.Or(a.Status.Sequence, math.MaxInt64)))
+		return cmp.Or(cmp.Compare(place(&b), place(&a)), b.CreationTimestamp.Compare(a.CreationTimestamp.Time))
 	})
-	numbered := slices.DeleteFunc(slices.Clone(list.Items), func(run v1alpha1.WorkspaceRun) bool { return run.Status.Sequence == 0 })
-	slices.SortStableFunc(numbered, func(a, b v1alpha1.WorkspaceRun) int { return cmp.Compare(b.Status.Sequence, a.Status.Sequence) })
-	for i := range list.Items {
-		if list.Items[i].Status.Sequence != 0 {
-			list.Items[i], numbered = numbered[0], numbered[1:]
-		}
-	}
 	return list.Items, nil
+}
+
+// place orders runs. One that has no number yet comes after all others, and one that never got one before them.
+func place(run *v1alpha1.WorkspaceRun) int64 {
+	if run.Status.Sequence == 0 && !run.Finished() {
+		return math.MaxInt64
+	}
+	return run.Status.Sequence
 }
 
 // Run reads one run.
@@ -76,6 +75,9 @@ func (c *Client) FindRun(ctx context.Context, namespace, workspace, which string
 func (c *Client) Preview(ctx context.Context, ws *v1alpha1.TerraformWorkspace, ref string, report func(string)) (*v1alpha1.WorkspaceRun, error) {
 	if ref != "" && ws.Spec.Source.Git == nil {
 		return nil, fmt.Errorf("%w: only a git source has refs, and that of %s is %s", ErrRefused, ws.Name, DescribeSource(ws.Spec.Source))
+	}
+	if ws.Spec.Suspend {
+		return nil, fmt.Errorf("%w: %s is suspended, so no preview runs; resume it first", ErrRefused, ws.Name)
 	}
 	// The API server adds 5 characters, and a Job's name takes 63.
 	const suffix = "-preview-"
