@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"net/http"
 	"os"
 	"path/filepath"
 	"runtime"
@@ -156,6 +157,20 @@ func TestGitSourceItsModulesAndItsCopy(t *testing.T) {
 	report = p.assign(protocol.Assignment{Module: m})
 	equal(t, "reason", report.Failure.Reason, source.SourceAuthFailed)
 	p.conceals(report, "canary-git")
+}
+
+func TestRefusedDownloads(t *testing.T) {
+	t.Parallel()
+	p := startPod(t, terraform)
+	for status, reason := range map[int]string{http.StatusNotFound: source.SourceUnavailable, http.StatusUnprocessableEntity: source.InvalidSource} {
+		p.with(func(h *held) { h.status[protocol.RouteSource] = status })
+		equal(t, "failure", p.assign(protocol.Assignment{Module: protocol.Module{Source: protocol.Source{Archive: true}}}).Failure,
+			&protocol.Failure{Kind: protocol.FailedSource, Reason: reason, Message: "scripted", Retryable: status == http.StatusNotFound})
+	}
+	for _, status := range []int{0, http.StatusNotFound} {
+		p.with(func(h *held) { h.bodies[protocol.RouteState], h.status[protocol.RouteState] = []byte("torn"), status })
+		p.failed(p.assign(protocol.Assignment{Module: inline(oneResource)}), protocol.FailedEngine, "state restore")
+	}
 }
 
 func TestLongLogLosesItsMiddle(t *testing.T) {

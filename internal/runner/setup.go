@@ -106,8 +106,13 @@ func (r *run) fetch(ctx context.Context) error {
 func (r *run) fetchArchive(ctx context.Context) error {
 	path := r.dirs.private("source.tar.gz")
 	_, err := r.gateway.download(ctx, r.Run, protocol.RouteSource, path)
-	if refused, ok := errors.AsType[*refusal](err); ok && refused.status == http.StatusNotFound {
-		return &source.Error{Reason: source.SourceUnavailable, Retryable: true, Message: "The source's archive cannot be had: " + refused.reason}
+	if refused, ok := errors.AsType[*refusal](err); ok {
+		switch refused.status {
+		case http.StatusNotFound:
+			return &source.Error{Reason: source.SourceUnavailable, Message: refused.reason, Retryable: true}
+		case http.StatusUnprocessableEntity:
+			return &source.Error{Reason: source.InvalidSource, Message: refused.reason}
+		}
 	}
 	if err != nil {
 		return err

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/http"
 	"os"
 	"path/filepath"
 	"time"
@@ -20,10 +21,18 @@ type unsavedError struct{ error }
 
 func (e *unsavedError) Unwrap() error { return e.error }
 
+func unreadableState(why string) *failure {
+	return &failure{Kind: protocol.FailedEngine, Message: fmt.Sprintf(
+		"The stored state cannot be read (%s). Go back to an earlier version with `kubectl driftsafe state restore`.", why)}
+}
+
 // downloadState returns the state that a route has, or nil.
 func (r *run) downloadState(ctx context.Context, route string) (*snapshot, error) {
 	file := r.dirs.private("download.gz")
 	found, err := r.gateway.download(ctx, r.Run, route, file)
+	if refused, ok := errors.AsType[*refusal](err); ok && refused.status == http.StatusNotFound {
+		return nil, unreadableState(refused.reason)
+	}
 	if err != nil || !found {
 		return nil, err
 	}
@@ -36,8 +45,7 @@ func (r *run) downloadState(ctx context.Context, route string) (*snapshot, error
 		s.state, err = engine.ReadState(plain)
 	}
 	if err != nil {
-		return nil, &failure{Kind: protocol.FailedEngine, Message: fmt.Sprintf(
-			"The stored state cannot be read (%v). Go back to an earlier version with `kubectl driftsafe state restore`.", err)}
+		return nil, unreadableState(err.Error())
 	}
 	r.learn(s.state)
 	return &s, os.Remove(file)
