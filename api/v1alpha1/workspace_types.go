@@ -29,7 +29,7 @@ type TerraformWorkspace struct {
 	// Spec describes the module and how to run it.
 	Spec WorkspaceSpec `json:"spec"`
 	// Status is what driftsafe last saw. It holds no attribute values.
-	// +kubebuilder:default={observedGeneration: -1}
+	// +kubebuilder:default={"observedGeneration":-1}
 	// +optional
 	Status WorkspaceStatus `json:"status,omitzero"`
 }

@@ -18,8 +18,8 @@ const Format = 1
 // Ledger is the memory of one state.
 type Ledger struct {
 	Format int `json:"format"`
-	// Key keys every digest of a value.
-	Key []byte `json:"key"`
+	// DigestKey keys every digest of a value.
+	DigestKey []byte `json:"digestKey"`
 
 	// Sequence counts runs. Run is the newest, and while it is open nothing else may touch the state.
 	Sequence int64 `json:"sequence,omitempty"`
@@ -74,7 +74,7 @@ type Ledger struct {
 }
 
 // New returns an empty ledger with a fresh key.
-func New() *Ledger { return &Ledger{Format: Format, Key: []byte(rand.Text())} }
+func New() *Ledger { return &Ledger{Format: Format, DigestKey: []byte(rand.Text())} }
 
 // Busy says whether a run is open.
 func (l *Ledger) Busy() bool { return l.Run != nil && l.Run.Outcome == "" }

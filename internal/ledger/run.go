@@ -26,6 +26,8 @@ type Run struct {
 	// Unlock is a backend lock that a person asked to release.
 	Unlock string `json:"unlock,omitempty"`
 
+	// Launched is when the run got its Job, which is never made again.
+	Launched time.Time `json:"launched,omitzero"`
 	// Pod is the one pod that may work on the run. A warm one is bound before it has Started.
 	Pod     *Pod             `json:"pod,omitempty"`
 	Started bool             `json:"started,omitempty"`

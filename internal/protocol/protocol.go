@@ -46,7 +46,7 @@ const (
 	// RouteRescue is RouteState for an errored.tfstate that the module's own backend would not take.
 	RouteRescue = "/rescue"
 	// RouteSource takes a GET, answered with the tar.gz of a Source with Archive, and a PUT of the tar.gz that
-	// KeepSource asks for. A GET answers 404 if the archive cannot be had.
+	// KeepSource asks for. A GET answers 404 if the archive cannot be had for now, and 422 if it is wrong.
 	RouteSource = "/source"
 )
 

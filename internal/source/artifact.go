@@ -2,6 +2,7 @@ package source
 
 import (
 	"context"
+	"encoding/hex"
 	"io"
 	"net/http"
 	"net/url"
@@ -39,4 +40,24 @@ func OpenArtifact(ctx context.Context, url string) (io.ReadCloser, error) {
 		return nil, fail(SourceUnavailable, "%s is not served (HTTP %d); Flux may have replaced it, so check that the Flux source is Ready", what, resp.StatusCode)
 	}
 	return http.MaxBytesReader(nil, resp.Body, MaxBytes), nil
+}
+
+// CopyArtifact downloads a Flux artifact to w. After an error, such as a wrong digest, w's content must not be used.
+func CopyArtifact(ctx context.Context, w io.Writer, url, digest string) error {
+	hasher, want, err := parseDigest(digest)
+	if err != nil {
+		return err
+	}
+	body, err := OpenArtifact(ctx, url)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = body.Close() }()
+	if _, err := io.Copy(io.MultiWriter(w, hasher), io.LimitReader(body, MaxBytes)); err != nil {
+		return &Error{Reason: SourceUnavailable, Message: "the download of the artifact broke off", Retryable: true}
+	}
+	if hex.EncodeToString(hasher.Sum(nil)) != want {
+		return invalid("the artifact does not have the digest %s that its Flux source states; reconcile that source", digest)
+	}
+	return nil
 }

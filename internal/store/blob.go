@@ -18,6 +18,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/driftsafe/driftsafe/internal/ledger"
+	"github.com/driftsafe/driftsafe/internal/protocol"
 )
 
 const (
@@ -167,4 +168,12 @@ func unpack[T any](data []byte, into *T) error {
 		return fmt.Errorf("damaged data: %w", err)
 	}
 	return json.Unmarshal(plain, into)
+}
+
+// Outputs reads the ledger's root outputs.
+func (s *Store) Outputs(ctx context.Context, e *Entry) (map[string]protocol.Output, error) {
+	if e.Outputs.Digest == "" {
+		return map[string]protocol.Output{}, nil
+	}
+	return Get[map[string]protocol.Output](ctx, s, e.Key, e.Outputs.Blob)
 }

@@ -175,6 +175,11 @@ func (s *Store) Commit(ctx context.Context, e *Entry, packed ...*Packed) error {
 	return s.Drop(ctx, e.Key, unused...)
 }
 
+// IsUnusable says whether a ledger could not be read for a reason that needs a person.
+func IsUnusable(err error) bool {
+	return errors.Is(err, ErrForeignSecret) || errors.Is(err, ErrUnreadable)
+}
+
 // IsConflict says whether Save failed because someone else wrote the ledger first.
 func IsConflict(err error) bool { return apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) }
 

@@ -1,0 +1,32 @@
+// Command manager runs driftsafe's controllers and its gateway.
+package main
+
+import (
+	"flag"
+	"os"
+
+	"k8s.io/klog/v2"
+	"sigs.k8s.io/controller-runtime/pkg/client/config"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+	"sigs.k8s.io/controller-runtime/pkg/log/zap"
+	"sigs.k8s.io/controller-runtime/pkg/manager/signals"
+
+	"github.com/driftsafe/driftsafe/internal/manager"
+	"github.com/driftsafe/driftsafe/internal/version"
+)
+
+func main() {
+	options, logging := manager.DefaultOptions(), zap.Options{}
+	options.Bind(flag.CommandLine)
+	logging.BindFlags(flag.CommandLine)
+	flag.Parse()
+	logger := zap.New(zap.UseFlagOptions(&logging))
+	log.SetLogger(logger)
+	klog.SetLogger(logger)
+
+	logger.Info("Starting", "version", version.Version)
+	if err := manager.Run(signals.SetupSignalHandler(), config.GetConfigOrDie(), options); err != nil {
+		logger.Error(err, "The manager stopped")
+		os.Exit(1)
+	}
+}

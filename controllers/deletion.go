@@ -1,0 +1,77 @@
+package controllers
+
+import (
+	"context"
+	"slices"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
+
+	"github.com/driftsafe/driftsafe/api/v1alpha1"
+	"github.com/driftsafe/driftsafe/internal/policy"
+	"github.com/driftsafe/driftsafe/internal/store"
+)
+
+// depart lets a workspace that is being deleted go, if it may. Otherwise it says why no destroy can start, if none can.
+func (r *WorkspaceReconciler) depart(ctx context.Context, ws *v1alpha1.TerraformWorkspace, entry *store.Entry) (gone bool, hindrance *policy.Obstacle, err error) {
+	if !controllerutil.ContainsFinalizer(ws, v1alpha1.Finalizer) {
+		return true, nil, nil
+	}
+	// What follows cannot be undone, so it is decided on the ledger as it is now.
+	if current, err := r.Store.Load(ctx, entry.Key); err == nil {
+		*entry = *current
+	} else if !apierrors.IsNotFound(err) {
+		return false, nil, err
+	}
+	surroundings, err := r.surroundings(ctx, ws)
+	if err != nil {
+		return false, nil, err
+	}
+	departure, hindrance := policy.Depart(ws, entry.Ledger, surroundings)
+	switch departure {
+	case policy.Stay:
+		return false, hindrance, nil
+	case policy.Leave:
+		if entry.Warm, entry.Kept = nil, nil; entry.Stored() {
+			err = r.Store.Commit(ctx, entry)
+		}
+		if err == nil {
+			err = r.Store.Release(ctx, entry.Key)
+		}
+	case policy.Purge:
+		err = r.Store.Purge(ctx, entry.Key)
+	case policy.HandOver:
+	}
+	if err != nil {
+		return false, nil, err
+	}
+	return true, nil, r.editFinalizer(ctx, ws, controllerutil.RemoveFinalizer)
+}
+
+func (r *WorkspaceReconciler) surroundings(ctx context.Context, ws *v1alpha1.TerraformWorkspace) (s policy.Surroundings, err error) {
+	rivals, err := r.rivals(ctx, ws)
+	if err != nil {
+		return s, err
+	}
+	// Of several workspaces that are being deleted, the last by name deals with the state.
+	s.Successor = slices.ContainsFunc(rivals, func(other v1alpha1.TerraformWorkspace) bool {
+		return other.DeletionTimestamp == nil || other.Name > ws.Name && controllerutil.ContainsFinalizer(&other, v1alpha1.Finalizer)
+	})
+	if s.NamespaceTerminating, err = r.terminating(ctx, metadataOf("Namespace"), ws.Namespace); err != nil || !policy.Destroys(ws) {
+		return s, err
+	}
+	for _, plural := range []string{"terraformworkspaces", "workspaceruns"} {
+		crd := &metav1.PartialObjectMetadata{TypeMeta: metav1.TypeMeta{APIVersion: "apiextensions.k8s.io/v1", Kind: "CustomResourceDefinition"}}
+		if s.Uninstalling, err = r.terminating(ctx, crd, plural+"."+v1alpha1.GroupVersion.Group); s.Uninstalling || err != nil {
+			break
+		}
+	}
+	return s, err
+}
+
+func (r *WorkspaceReconciler) terminating(ctx context.Context, object *metav1.PartialObjectMetadata, name string) (bool, error) {
+	err := r.API.Get(ctx, client.ObjectKey{Name: name}, object)
+	return apierrors.IsNotFound(err) || object.DeletionTimestamp != nil, client.IgnoreNotFound(err)
+}

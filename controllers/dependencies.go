@@ -1,0 +1,123 @@
+package controllers
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"strings"
+	"time"
+
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/driftsafe/driftsafe/api/v1alpha1"
+	"github.com/driftsafe/driftsafe/internal/inputs"
+	"github.com/driftsafe/driftsafe/internal/policy"
+	"github.com/driftsafe/driftsafe/internal/store"
+)
+
+// awaitOthers returns an obstacle until it is the workspace's turn: after its dependencies or, for a destroy, after
+// its dependants.
+func (r *WorkspaceReconciler) awaitOthers(ctx context.Context, ws *v1alpha1.TerraformWorkspace) error {
+	if ws.DeletionTimestamp != nil || ws.Spec.Mode == v1alpha1.ModeDestroy {
+		return r.awaitDependants(ctx, ws)
+	}
+	return r.awaitDependencies(ctx, ws, map[client.ObjectKey]bool{})
+}
+
+// awaitDependencies judges each dependency by its inputs as they are now, not by its status, which may not have
+// caught up with a commit that both share.
+func (r *WorkspaceReconciler) awaitDependencies(ctx context.Context, ws *v1alpha1.TerraformWorkspace, ready map[client.ObjectKey]bool) error {
+	for _, ref := range ws.Dependencies() {
+		key := client.ObjectKey{Namespace: ref.Namespace, Name: ref.Name}
+		if ready[key] {
+			continue
+		}
+		other, entry, err := r.Resolver.Dependency(ctx, ws, ref)
+		if err != nil {
+			return err
+		}
+		world := policy.World{Workspace: other, Ledger: entry.Ledger, Now: time.Now()}
+		if _, err = r.resolve(ctx, &world, entry); err == nil && policy.Dependable(world) {
+			if err = r.awaitDependencies(ctx, other, ready); err == nil {
+				ready[key] = true
+				continue
+			}
+		}
+		if _, obstructed := errors.AsType[*policy.Obstacle](err); err != nil && !obstructed {
+			return err
+		}
+		return policy.Obstruct(policy.Dependency, v1alpha1.ReasonWaitingForDependency, "Workspace %s is not Ready for its current inputs.", nameFrom(ws, other))
+	}
+	return nil
+}
+
+func (r *WorkspaceReconciler) awaitDependants(ctx context.Context, ws *v1alpha1.TerraformWorkspace) error {
+	if err := r.checkCycle(ctx, ws); err != nil {
+		if _, inCycle := errors.AsType[*policy.Obstacle](err); inCycle {
+			return nil // no order exists, and waiting would be for ever
+		}
+		return err
+	}
+	dependants, err := r.dependants(ctx, ws)
+	if err != nil {
+		return err
+	}
+	var names []string
+	for _, other := range dependants {
+		entry, err := store.Read(ctx, r.Ledgers, store.KeyOf(&other))
+		if client.IgnoreNotFound(err) != nil && !store.IsUnusable(err) {
+			return err
+		}
+		if err == nil && (entry.State.Resources > 0 || entry.State.Uncertain) {
+			names = append(names, nameFrom(ws, &other))
+		}
+	}
+	if len(names) == 0 {
+		return nil
+	}
+	slices.Sort(names)
+	return policy.Obstruct(policy.Dependency, v1alpha1.ReasonWaitingForDependants,
+		"Workspaces that depend on this one are destroyed first: %s. Destroy or delete them, or remove their references.", strings.Join(names, ", "))
+}
+
+// dependants lists the workspaces that depend on ws, and may.
+func (c *Cluster) dependants(ctx context.Context, ws *v1alpha1.TerraformWorkspace) ([]v1alpha1.TerraformWorkspace, error) {
+	all, err := c.workspaces(ctx, "", byDependency, client.ObjectKeyFromObject(ws).String())
+	return slices.DeleteFunc(all, func(other v1alpha1.TerraformWorkspace) bool { return !inputs.Shares(ws, other.Namespace) }), err
+}
+
+// checkCycle returns an obstacle if the workspace depends on itself.
+func (r *WorkspaceReconciler) checkCycle(ctx context.Context, ws *v1alpha1.TerraformWorkspace) error {
+	seen := map[client.ObjectKey]bool{}
+	var visit func(from *v1alpha1.TerraformWorkspace, path []string) error
+	visit = func(from *v1alpha1.TerraformWorkspace, path []string) error {
+		for _, ref := range from.Dependencies() {
+			other, err := r.Resolver.Named(ctx, from, ref)
+			if _, missing := errors.AsType[*policy.Obstacle](err); missing {
+				continue
+			} else if err != nil {
+				return err
+			}
+			key, longer := client.ObjectKeyFromObject(other), append(slices.Clone(path), nameFrom(ws, other))
+			if key == client.ObjectKeyFromObject(ws) {
+				return policy.Obstruct(policy.Invalid, v1alpha1.ReasonDependencyCycle, "These workspaces depend on each other: %s. Remove one reference.", strings.Join(longer, " -> "))
+			}
+			if !seen[key] {
+				seen[key] = true
+				if err := visit(other, longer); err != nil {
+					return err
+				}
+			}
+		}
+		return nil
+	}
+	return visit(ws, []string{ws.Name})
+}
+
+// nameFrom names other as ws would refer to it.
+func nameFrom(ws, other *v1alpha1.TerraformWorkspace) string {
+	if ws.Namespace == other.Namespace {
+		return other.Name
+	}
+	return client.ObjectKeyFromObject(other).String()
+}

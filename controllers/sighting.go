@@ -1,0 +1,104 @@
+package controllers
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	batchv1 "k8s.io/api/batch/v1"
+	coordinationv1 "k8s.io/api/coordination/v1"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/driftsafe/driftsafe/api/v1alpha1"
+	"github.com/driftsafe/driftsafe/internal/job"
+	"github.com/driftsafe/driftsafe/internal/ledger"
+	"github.com/driftsafe/driftsafe/internal/policy"
+	"github.com/driftsafe/driftsafe/internal/store"
+)
+
+const (
+	// troubleRecheck is how often a Job without a running pod is looked at. Only Events tell why, and none is watched.
+	troubleRecheck = 3 * time.Second
+	// nodeSilence is how long a kubelet must have let its lease lapse, for a pod that is not ready to be unreachable.
+	nodeSilence = 40 * time.Second
+)
+
+// look finds out what the open run's pod is doing. recheck says that no watch would see the answer change.
+func (r *RunReconciler) look(ctx context.Context, key store.Key, run *ledger.Run) (seen policy.Sighting, recheck bool, err error) {
+	if run.Pod == nil {
+		return r.lookAtJob(ctx, key, run)
+	}
+	pod := &corev1.Pod{}
+	if err := r.get(ctx, client.ObjectKey{Namespace: key.Namespace, Name: run.Pod.Name}, pod); client.IgnoreNotFound(err) != nil {
+		return seen, false, err
+	}
+	if seen = job.Gone(run.JobName); string(pod.UID) == run.Pod.UID {
+		seen = job.Inspect(pod)
+	}
+	if seen.State == policy.PodLive || seen.State == policy.PodEnded {
+		return seen, false, nil
+	}
+	lease := &coordinationv1.Lease{}
+	err = r.API.Get(ctx, client.ObjectKey{Namespace: corev1.NamespaceNodeLease, Name: run.Pod.Node}, lease)
+	if seen.NodeRemoved = apierrors.IsNotFound(err); lease.Spec.RenewTime != nil {
+		seen.NodeSeen = lease.Spec.RenewTime.Time
+	}
+	if seen.State == policy.PodUnreachable && time.Since(seen.NodeSeen) < nodeSilence {
+		seen = policy.Sighting{} // a sidecar or a readiness gate keeps it from being ready
+	}
+	return seen, true, client.IgnoreNotFound(err)
+}
+
+// lookAtJob finds out why no pod has claimed the run yet.
+func (r *RunReconciler) lookAtJob(ctx context.Context, key store.Key, run *ledger.Run) (seen policy.Sighting, recheck bool, err error) {
+	var pods corev1.PodList
+	if err := r.Cache.List(ctx, &pods, client.InNamespace(key.Namespace), client.MatchingFields{byState: key.State}); err != nil {
+		return seen, false, err
+	}
+	var subject client.Object
+	if i := slices.IndexFunc(pods.Items, func(pod corev1.Pod) bool {
+		owner := metav1.GetControllerOf(&pod)
+		return owner != nil && owner.Name == run.JobName
+	}); i >= 0 {
+		subject, seen = &pods.Items[i], job.Inspect(&pods.Items[i])
+		if seen.State == policy.PodUnreachable {
+			seen = policy.Sighting{}
+		}
+	} else {
+		object := &batchv1.Job{}
+		err := r.get(ctx, client.ObjectKey{Namespace: key.Namespace, Name: run.JobName}, object)
+		if apierrors.IsNotFound(err) || err == nil && job.Finished(object) {
+			return job.Gone(run.JobName), false, nil
+		} else if err != nil {
+			return seen, false, err
+		}
+		subject = object
+	}
+	if seen != (policy.Sighting{}) || time.Since(run.Launched) < troubleRecheck {
+		return seen, true, nil
+	}
+	seen.Trouble, err = r.complaint(ctx, subject)
+	return seen, true, err
+}
+
+// complaint reads the newest warning about a Job without a pod, or a pod without a container.
+func (r *RunReconciler) complaint(ctx context.Context, subject client.Object) (ledger.Note, error) {
+	pod, isPod := subject.(*corev1.Pod)
+	if isPod && (pod.Status.Phase != corev1.PodPending || time.Since(pod.CreationTimestamp.Time) < 5*troubleRecheck) {
+		return ledger.Note{}, nil
+	}
+	var events corev1.EventList
+	err := r.API.List(ctx, &events, client.InNamespace(subject.GetNamespace()),
+		client.MatchingFields{"involvedObject.uid": string(subject.GetUID()), "type": corev1.EventTypeWarning})
+	if err != nil || len(events.Items) == 0 {
+		return ledger.Note{}, err
+	}
+	newest := slices.MaxFunc(events.Items, func(a, b corev1.Event) int { return a.LastTimestamp.Compare(b.LastTimestamp.Time) })
+	if isPod {
+		return ledger.Note{Reason: v1alpha1.ReasonPodNotStarted, Message: "The pod cannot start (" + newest.Reason + "). See: kubectl describe pod " + pod.Name}, nil
+	}
+	return job.Refusal(newest.Message), nil
+}

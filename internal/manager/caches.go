@@ -1,0 +1,66 @@
+package manager
+
+import (
+	batchv1 "k8s.io/api/batch/v1"
+	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"sigs.k8s.io/controller-runtime/pkg/cache"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/driftsafe/driftsafe/api/v1alpha1"
+	"github.com/driftsafe/driftsafe/internal/job"
+	"github.com/driftsafe/driftsafe/internal/store"
+)
+
+// cacheOptions configures the main cache. It holds no Secret's data, and none of the store's Secrets at all.
+func cacheOptions(namespaces []string) (cache.Options, error) {
+	runners := cache.ByObject{Label: labels.SelectorFromSet(labels.Set{job.NameLabel: job.NameValue})}
+	notStored, err := labels.Parse("!" + store.HoldsLabel)
+	options := baseCacheOptions(namespaces)
+	options.ByObject = map[client.Object]cache.ByObject{
+		&batchv1.Job{}: runners, &corev1.Pod{}: runners, &policyv1.PodDisruptionBudget{}: runners,
+		&corev1.Secret{}: {Label: notStored},
+	}
+	return options, err
+}
+
+// ledgerCacheOptions configures the cache of ledgers. It is a cache of its own, since a selector applies to a whole kind.
+func ledgerCacheOptions(namespaces []string) cache.Options {
+	options := baseCacheOptions(namespaces)
+	options.DefaultLabelSelector = labels.SelectorFromSet(labels.Set{store.HoldsLabel: string(store.KindLedger)})
+	return options
+}
+
+func baseCacheOptions(namespaces []string) cache.Options {
+	options := cache.Options{DefaultTransform: slim}
+	if len(namespaces) > 0 {
+		options.DefaultNamespaces = map[string]cache.Config{}
+		for _, namespace := range namespaces {
+			options.DefaultNamespaces[namespace] = cache.Config{}
+		}
+	}
+	return options
+}
+
+// slim drops what no reconciler reads. Nothing that it slims is written back, but for status, and a ledger whole.
+func slim(in any) (any, error) {
+	object, is := in.(metav1.Object)
+	if !is {
+		return in, nil
+	}
+	object.SetManagedFields(nil)
+	delete(object.GetAnnotations(), corev1.LastAppliedConfigAnnotation) // of a Secret, it holds the data
+	switch object := in.(type) {
+	case *batchv1.Job:
+		object.Spec = batchv1.JobSpec{}
+	case *corev1.Pod:
+		object.Spec = corev1.PodSpec{NodeName: object.Spec.NodeName}
+	case *v1alpha1.WorkspaceRun:
+		if s := object.Status; object.Finished() {
+			object.Status = v1alpha1.RunStatus{Phase: s.Phase, Outcome: s.Outcome, Reason: s.Reason, Sequence: s.Sequence}
+		}
+	}
+	return in, nil
+}

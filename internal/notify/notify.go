@@ -1,0 +1,156 @@
+// Package notify turns changes of a workspace's status into Events, for Kubernetes and for Flux's
+// notification-controller. They say no more than status does, so they hold no attribute values.
+package notify
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"slices"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/tools/events"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+
+	"github.com/driftsafe/driftsafe/api/v1alpha1"
+)
+
+const (
+	// maxNote is the API server's limit for an Event's text.
+	maxNote = 1024
+	// backlog is how many events may wait for notification-controller. Later ones are dropped.
+	backlog = 1000
+)
+
+// Notifier records events. It never blocks its caller.
+type Notifier struct {
+	recorder events.EventRecorder
+	fluxURL  string
+	outbox   chan fluxEvent
+}
+
+// New returns a Notifier. With an empty fluxURL, it records only Kubernetes Events.
+func New(recorder events.EventRecorder, fluxURL string) *Notifier {
+	n := &Notifier{recorder: recorder, fluxURL: fluxURL}
+	if fluxURL != "" {
+		n.outbox = make(chan fluxEvent, backlog)
+	}
+	return n
+}
+
+// fluxEvent is what notification-controller takes.
+type fluxEvent struct {
+	InvolvedObject      corev1.ObjectReference `json:"involvedObject"`
+	Severity            string                 `json:"severity"`
+	Timestamp           metav1.Time            `json:"timestamp"`
+	Message             string                 `json:"message"`
+	Reason              string                 `json:"reason"`
+	Metadata            map[string]string      `json:"metadata,omitempty"`
+	ReportingController string                 `json:"reportingController"`
+}
+
+type news struct {
+	reason, message string
+	warning         bool
+}
+
+// StatusChanged records what is new in the workspace's status.
+func (n *Notifier) StatusChanged(ws *v1alpha1.TerraformWorkspace, before v1alpha1.WorkspaceStatus) {
+	for _, item := range whatIsNew(before, ws.Status) {
+		kind, severity := corev1.EventTypeNormal, "info"
+		if item.warning {
+			kind, severity = corev1.EventTypeWarning, "error"
+		}
+		n.recorder.Eventf(ws, nil, kind, item.reason, "Reconcile", "%s", strings.ToValidUTF8(item.message[:min(len(item.message), maxNote)], ""))
+		event := fluxEvent{
+			InvolvedObject: corev1.ObjectReference{
+				APIVersion: v1alpha1.GroupVersion.String(), Kind: v1alpha1.WorkspaceKind, Namespace: ws.Namespace, Name: ws.Name, UID: ws.UID,
+			},
+			Severity: severity, Timestamp: metav1.Now(), Message: item.message, Reason: item.reason, ReportingController: "driftsafe",
+			Metadata: map[string]string{v1alpha1.GroupVersion.Group + "/run": ws.Status.LastRun},
+		}
+		if revision := ws.Status.LastAppliedRevision; revision != "" {
+			event.Metadata[v1alpha1.GroupVersion.Group+"/revision"] = revision
+		}
+		select {
+		case n.outbox <- event:
+		default:
+		}
+	}
+}
+
+func whatIsNew(before, after v1alpha1.WorkspaceStatus) (items []news) {
+	for _, f := range after.Findings {
+		known := slices.ContainsFunc(before.Findings, func(old v1alpha1.Finding) bool {
+			return old.Class == f.Class && old.Address == f.Address && old.Path == f.Path && (f.Resolved || !old.Resolved)
+		})
+		if !known && !slices.ContainsFunc(items, func(item news) bool { return item.reason == f.Class }) {
+			items = append(items, news{f.Class, strings.TrimPrefix(f.Address+f.Path+": "+f.Hint, ": "), true})
+		}
+	}
+	quiet := map[string][]string{
+		v1alpha1.ConditionReady:   {v1alpha1.ReasonQueued, v1alpha1.ReasonPlanning},
+		v1alpha1.ConditionDrifted: {v1alpha1.ReasonInSync},
+	}
+	calm := []string{
+		v1alpha1.ReasonInSync, v1alpha1.ReasonRecovered, v1alpha1.ReasonApplying, v1alpha1.ReasonReplanning, v1alpha1.ReasonDestroying,
+		v1alpha1.ReasonAwaitingApproval, v1alpha1.ReasonSuspended, v1alpha1.ReasonWaitingForDependency, v1alpha1.ReasonWaitingForDependants,
+		v1alpha1.ReasonWaitingForWindow,
+	}
+	for _, kind := range []string{v1alpha1.ConditionDrifted, v1alpha1.ConditionInconsistent, v1alpha1.ConditionReady} {
+		was, now := meta.FindStatusCondition(before.Conditions, kind), meta.FindStatusCondition(after.Conditions, kind)
+		switch {
+		case now == nil, slices.Contains(quiet[kind], now.Reason), was != nil && was.Reason == now.Reason && was.Message == now.Message:
+		case kind == v1alpha1.ConditionInconsistent && now.Reason != v1alpha1.ReasonRecovered:
+		default:
+			// The conditions later in the list say more, so one of them takes the place of an event with its reason.
+			items = slices.DeleteFunc(items, func(item news) bool { return item.reason == now.Reason })
+			items = append(items, news{now.Reason, now.Message, !slices.Contains(calm, now.Reason)})
+		}
+	}
+	return items
+}
+
+// Start sends events to notification-controller until ctx ends.
+func (n *Notifier) Start(ctx context.Context) error {
+	for {
+		select {
+		case <-ctx.Done():
+			return nil
+		case event := <-n.outbox:
+			if err := n.post(ctx, event); err != nil && ctx.Err() == nil {
+				log.FromContext(ctx).Error(err, "Could not send an event to Flux")
+			}
+		}
+	}
+}
+
+func (n *Notifier) post(ctx context.Context, event fluxEvent) error {
+	body, err := json.Marshal(event)
+	if err != nil {
+		return err
+	}
+	ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
+	defer cancel()
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, n.fluxURL, bytes.NewReader(body))
+	if err != nil {
+		return err
+	}
+	request.Header.Set("Content-Type", "application/json")
+	response, err := http.DefaultClient.Do(request)
+	if err != nil {
+		return err
+	}
+	_ = response.Body.Close()
+	// 429 is its answer to an event that it has just had.
+	if response.StatusCode >= http.StatusMultipleChoices && response.StatusCode != http.StatusTooManyRequests {
+		return fmt.Errorf("notification-controller answered %s", response.Status)
+	}
+	return nil
+}

@@ -1,0 +1,68 @@
+package policy
+
+import (
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/driftsafe/driftsafe/api/v1alpha1"
+	"github.com/driftsafe/driftsafe/internal/ledger"
+	"github.com/driftsafe/driftsafe/internal/protocol"
+)
+
+// Departure is what happens to a workspace that is being deleted.
+type Departure int
+
+// The departures.
+const (
+	// Stay waits: for the open run, the destroy, or a person.
+	Stay Departure = iota
+	// Leave lets the workspace go and keeps its state.
+	Leave
+	// HandOver lets it go, since another workspace claims its state.
+	HandOver
+	// Purge lets it go and removes a state that is known to track nothing.
+	Purge
+)
+
+// Surroundings is what else is going on while a workspace is being deleted.
+type Surroundings struct {
+	// Successor says that another workspace claims the state.
+	Successor            bool
+	NamespaceTerminating bool
+	// Uninstalling says that one of the CRDs is being deleted, which deletes every workspace without anyone's asking.
+	Uninstalling bool
+}
+
+// Depart says what to do with a workspace that is being deleted. With Stay, it may say why no run can start.
+func Depart(ws *v1alpha1.TerraformWorkspace, l *ledger.Ledger, s Surroundings) (Departure, *Obstacle) {
+	untracked := slices.ContainsFunc(l.Holds, func(h ledger.Hold) bool { return h.Kind == ledger.HoldCreate })
+	empty := l.State.Resources == 0 && !l.State.Uncertain && l.Journal == nil && l.Rescued == nil
+	destroys := Destroys(ws) && l.Adopted && !s.Uninstalling
+	onlyCopy := l.Rescued != nil || l.State.Backend.Type == protocol.Managed
+	switch {
+	case s.Successor:
+		return HandOver, nil
+	case l.Busy():
+		return Stay, nil
+	case s.NamespaceTerminating && !empty && (destroys || onlyCopy) && !released(ws):
+		return Stay, Obstruct(Invalid, v1alpha1.ReasonNamespaceTerminating,
+			"The namespace is being deleted, so no pod can start, and the state would go with it. Nothing has been destroyed. "+
+				"Save the state: kubectl driftsafe state pull %[1]s > %[1]s.tfstate. Then let go: kubectl driftsafe release %[1]s", ws.Name)
+	case empty && !untracked && (destroys || !l.Adopted && len(l.Versions) == 0):
+		return Purge, nil
+	case destroys && !empty:
+		return Stay, nil
+	}
+	return Leave, nil
+}
+
+// Destroys says whether deleting the workspace is meant to destroy its resources.
+func Destroys(ws *v1alpha1.TerraformWorkspace) bool {
+	return ws.Spec.DeletionPolicy == v1alpha1.DeletionDestroy && ws.Spec.Mode != v1alpha1.ModeObserve && !released(ws)
+}
+
+func released(ws *v1alpha1.TerraformWorkspace) bool {
+	yes, _ := strconv.ParseBool(strings.TrimSpace(ws.Annotations[v1alpha1.ReleaseAnnotation])) // anything else is no
+	return yes
+}

@@ -1,0 +1,196 @@
+package policy
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/driftsafe/driftsafe/api/v1alpha1"
+	"github.com/driftsafe/driftsafe/internal/diagnose"
+	"github.com/driftsafe/driftsafe/internal/ledger"
+	"github.com/driftsafe/driftsafe/internal/plan"
+)
+
+const (
+	// maxCorrections is how often the same diff is corrected without a person.
+	maxCorrections = 3
+	// correctionMemory is how long a corrected diff must stay away for its count to be forgotten.
+	correctionMemory = 24 * time.Hour
+)
+
+// drifting says whether any diff is drift, because these inputs have been applied before.
+func (r *round) drifting() bool {
+	return r.run.Inputs == r.l.Settled && r.run.Spec.Scope == nil || r.ws.Spec.Mode == v1alpha1.ModeObserve
+}
+
+// reporting says whether the plan's diff is drift that only a person may correct.
+func (r *round) reporting() bool {
+	return r.drifting() && r.ws.Spec.Drift.Policy != v1alpha1.DriftCorrect
+}
+
+// withoutNoise returns the plan without unstable fields, changes that consist of those, and missing scratch files.
+func withoutNoise(p *plan.Plan) *plan.Plan {
+	unstable := func(f plan.Field) bool { return f.Unstable && !f.Outside }
+	stable := func(fields []plan.Field) []plan.Field { return slices.DeleteFunc(slices.Clone(fields), unstable) }
+	real := &plan.Plan{Outputs: stable(p.Outputs)}
+	for _, c := range p.Changes {
+		inPlace := (c.Action == plan.Update || c.Action == plan.Replace) && !c.Tainted && c.Import == "" && c.MovedFrom == ""
+		noisy := inPlace && slices.ContainsFunc(c.Fields, unstable)
+		if noisy {
+			// What the provider computes is unknown whenever anything changes, so it goes with the unstable fields.
+			c.Fields = slices.DeleteFunc(stable(c.Fields), func(f plan.Field) bool { return !f.Changed() || f.Unknown && !f.Outside })
+		}
+		if !c.Scratch && (!noisy || len(c.Fields) > 0) {
+			real.Changes = append(real.Changes, c)
+		}
+	}
+	if len(real.Changes) == 0 && len(p.Changes) > 0 {
+		real.Outputs = slices.DeleteFunc(real.Outputs, func(f plan.Field) bool { return f.Unknown })
+	}
+	return real
+}
+
+func anyField(plan.Field) bool { return true }
+
+func changedPaths(c plan.Change, keep func(plan.Field) bool) (paths []string) {
+	for _, f := range c.Fields {
+		if f.Changed() && keep(f) {
+			paths = append(paths, f.Path)
+		}
+	}
+	return paths
+}
+
+// spots lists the addresses that a plan changes. An object that stays has the paths of its changed fields that keep
+// accepts: those with known values, if there are any.
+func spots(p *plan.Plan, keep func(plan.Field) bool) (found []v1alpha1.DriftedResource) {
+	for _, c := range p.Changes {
+		spot := v1alpha1.DriftedResource{Address: c.Address}
+		if c.Action != plan.Create {
+			spot.Paths = changedPaths(c, func(f plan.Field) bool { return keep(f) && (!f.Unknown || f.Outside) })
+			if len(spot.Paths) == 0 {
+				spot.Paths = changedPaths(c, keep)
+			}
+		}
+		found = append(found, spot)
+	}
+	for _, f := range p.Outputs {
+		if keep(f) && len(p.Changes) == 0 {
+			found = append(found, v1alpha1.DriftedResource{Address: "output." + f.Path})
+		}
+	}
+	return found
+}
+
+// noteDrift remembers what has drifted. Under new inputs, only an outside change is drift, and it is added to what
+// is known, because a failed apply writes it to the state, where the next plan no longer sees it.
+func (r *round) noteDrift(real *plan.Plan) {
+	l := r.l
+	if r.drifting() {
+		l.Drift = spots(real, anyField)
+		return
+	}
+	// What an inconsistency or an interruption left behind is our own doing.
+	ours := map[string]bool{}
+	for _, f := range openFindings(l.Findings) {
+		ours[f.Address] = true
+	}
+	outside := &plan.Plan{Changes: slices.DeleteFunc(slices.Clone(real.Changes), func(c plan.Change) bool { return !c.Outside || ours[c.Address] })}
+	known := indexSpots(l.Drift)
+	for _, spot := range spots(outside, func(f plan.Field) bool { return f.Outside }) {
+		if i, found := known[spot.Address]; !found {
+			l.Drift = append(l.Drift, spot)
+		} else if len(l.Drift[i].Paths) > 0 {
+			l.Drift[i].Paths = slices.Compact(slices.Sorted(slices.Values(append(l.Drift[i].Paths, spot.Paths...))))
+		}
+	}
+}
+
+func indexSpots(list []v1alpha1.DriftedResource) map[string]int {
+	index := make(map[string]int, len(list))
+	for i, spot := range list {
+		index[spot.Address] = i
+	}
+	return index
+}
+
+// touchedDrift lists the drifted paths that a plan for new inputs would overwrite, unless drift may be corrected.
+func (r *round) touchedDrift(p *plan.Plan) (touched []v1alpha1.DriftedResource) {
+	if r.ws.Spec.Drift.Policy == v1alpha1.DriftCorrect || r.run.Destroy {
+		return nil
+	}
+	known := indexSpots(r.l.Drift)
+	for _, c := range p.Changes {
+		i, found := known[c.Address]
+		if !found || c.Scratch {
+			continue
+		}
+		drifted := r.l.Drift[i].Paths
+		paths := changedPaths(c, func(f plan.Field) bool {
+			return slices.ContainsFunc(drifted, func(path string) bool { return overlap(f.Path, path) })
+		})
+		if len(paths) > 0 || len(drifted) == 0 || c.Action == plan.Create {
+			touched = append(touched, v1alpha1.DriftedResource{Address: c.Address, Paths: paths})
+		}
+	}
+	return touched
+}
+
+func (r *round) correction(spot v1alpha1.DriftedResource) int {
+	return slices.IndexFunc(r.l.Corrections, func(c ledger.Correction) bool {
+		return c.Drift.Address == spot.Address && slices.Equal(c.Drift.Paths, spot.Paths)
+	})
+}
+
+// countCorrections books an automatic apply of drift. It says whether that was the last one allowed for some diff.
+func (r *round) countCorrections() (last bool) {
+	l := r.l
+	for _, spot := range l.Drift[:min(len(l.Drift), maxListed)] {
+		i := r.correction(spot)
+		if i < 0 {
+			i, l.Corrections = len(l.Corrections), append(l.Corrections, ledger.Correction{Drift: spot})
+		}
+		l.Corrections[i].Count++
+		l.Corrections[i].At = r.Now
+		last = last || l.Corrections[i].Count >= maxCorrections
+	}
+	l.Corrections = l.Corrections[max(0, len(l.Corrections)-2*maxListed):]
+	return last
+}
+
+func (r *round) noteCleanPlan() {
+	l := r.l
+	l.Corrections = slices.DeleteFunc(l.Corrections, func(c ledger.Correction) bool { return r.Now.Sub(c.At) > correctionMemory })
+	for i := range l.Corrections {
+		l.Corrections[i].Held = true
+	}
+}
+
+// perpetualDiff stops the correcting of a diff that keeps coming back.
+func (r *round) perpetualDiff() *verdict {
+	if !r.drifting() {
+		return nil
+	}
+	var findings []v1alpha1.Finding
+	for _, spot := range r.l.Drift {
+		i := r.correction(spot)
+		if i < 0 || r.l.Corrections[i].Count < maxCorrections {
+			continue
+		}
+		finding := v1alpha1.Finding{Class: string(diagnose.PerpetualDiff), Address: spot.Address}
+		if len(spot.Paths) > 0 {
+			finding.Path = spot.Paths[0]
+		}
+		why := "The provider never settles: the diff is back right after each apply. Write the value as the provider reads it back"
+		if r.l.Corrections[i].Held {
+			why = "Something outside keeps changing the object: each correction held for a while. Find that writer"
+		}
+		finding.Hint = fmt.Sprintf("Corrected %d times. %s, or list the attribute under lifecycle.ignore_changes.", maxCorrections, why)
+		findings = append(findings, finding)
+	}
+	if len(findings) == 0 {
+		return nil
+	}
+	note := findingsNote(findings)
+	return &verdict{note: note, approvable: true, pause: &ledger.Pause{Note: note}, findings: findings}
+}

@@ -1,0 +1,201 @@
+package policy
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/driftsafe/driftsafe/api/v1alpha1"
+	"github.com/driftsafe/driftsafe/internal/diagnose"
+	"github.com/driftsafe/driftsafe/internal/ledger"
+	"github.com/driftsafe/driftsafe/internal/plan"
+	"github.com/driftsafe/driftsafe/internal/protocol"
+)
+
+// addHolds adds holds, but none of a kind that its address has already.
+func addHolds(l *ledger.Ledger, holds ...ledger.Hold) {
+	type key struct {
+		address string
+		kind    ledger.HoldKind
+	}
+	known := map[key]bool{}
+	l.Holds = slices.DeleteFunc(append(l.Holds, holds...), func(h ledger.Hold) bool {
+		seen := known[key{h.Address, h.Kind}]
+		known[key{h.Address, h.Kind}] = true
+		return seen
+	})
+}
+
+// readJournal accounts for an interrupted apply. Each object that it was to create may be tainted and, unless the
+// engine stopped in order, may exist untracked. reviewHolds then drops the holds that the state and the plan disprove.
+func (r *round) readJournal() {
+	journal := r.l.Journal
+	if journal == nil || r.Journal == nil {
+		return
+	}
+	ids := map[string]string{}
+	for _, created := range journal.Created {
+		ids[created.Address] = created.ID
+	}
+	var holds []ledger.Hold
+	for _, c := range r.Journal.Changes {
+		if !c.Action.Creates() || c.Scratch {
+			continue
+		}
+		if !journal.Final {
+			holds = append(holds, ledger.Hold{Address: c.Address, Kind: ledger.HoldCreate, Class: diagnose.Interrupted, ID: ids[c.Address]})
+		}
+		holds = append(holds, ledger.Hold{Address: c.Address, Kind: ledger.HoldTaint, Class: diagnose.Interrupted})
+	}
+	addHolds(r.l, holds...)
+	r.l.Journal = nil
+}
+
+// blocks returns a test of whether a hold stops a change of the plan.
+func (r *round) blocks() func(ledger.Hold) bool {
+	changes := map[string][]plan.Change{}
+	for _, c := range r.Report.Plan.Changes {
+		changes[c.Address] = append(changes[c.Address], c)
+	}
+	return func(h ledger.Hold) bool {
+		return slices.ContainsFunc(changes[h.Address], func(c plan.Change) bool {
+			switch h.Kind {
+			case ledger.HoldCreate:
+				return c.Action.Creates()
+			case ledger.HoldTaint:
+				return c.Action == plan.Replace && c.Tainted
+			default:
+				return c.Action.Destroys() && (!r.run.Destroy || r.l.Allowed != nil)
+			}
+		})
+	}
+}
+
+// reviewHolds drops the holds whose danger a whole plan shows to be over. An object that may exist untracked stays
+// held until it is tracked, even while the module leaves it out.
+func (r *round) reviewHolds() {
+	if r.partial() || len(r.l.Holds) == 0 {
+		return
+	}
+	blocks, tracked := r.blocks(), setOf(r.Report.State.Addresses)
+	r.l.Holds = slices.DeleteFunc(r.l.Holds, func(h ledger.Hold) bool {
+		if r.run.Destroy && tracked[h.Address] {
+			return false // a plan to destroy shows neither taints nor what the module would create
+		}
+		return !blocks(h) && (h.Kind != ledger.HoldCreate || tracked[h.Address])
+	})
+}
+
+// holdUnplanned holds what a plan made during a recovery would destroy, or create again, beyond the allowed plan.
+func (r *round) holdUnplanned() {
+	allowed := r.l.Allowed
+	if allowed == nil || !allowed.Recovering || r.Allowed == nil {
+		return
+	}
+	classes := map[string]diagnose.Class{}
+	for _, f := range openFindings(r.l.Findings) {
+		classes[f.Address] = diagnose.Class(f.Class)
+	}
+	var holds []ledger.Hold
+	for _, c := range (coverage{spent: allowed.Spent}).uncovered(r.Allowed, r.Report.Plan).Changes {
+		hold := ledger.Hold{Address: c.Address, Kind: ledger.HoldDestroy, Class: diagnose.ActionChanged}
+		if classes[c.Address] == diagnose.ResultDiffers {
+			hold.Class = diagnose.ResultDiffers
+		}
+		if c.Action.Destroys() {
+			holds = append(holds, hold)
+		}
+	}
+	// An object that was just made and cannot be read yet would be made a second time.
+	made := map[string]bool{}
+	for _, c := range r.Allowed.Changes {
+		made[c.Address] = c.Action == plan.Create && !c.Outside
+	}
+	for _, c := range r.Report.Plan.Changes {
+		if made[c.Address] && c.Action == plan.Create && c.Outside && !c.Scratch {
+			holds = append(holds, ledger.Hold{Address: c.Address, Kind: ledger.HoldCreate, Class: diagnose.ResourceVanished})
+		}
+	}
+	addHolds(r.l, holds...)
+}
+
+// heldBack says which holds stop the plan. One that only keeps a new delete or replace waiting is no pause.
+func (r *round) heldBack() *verdict {
+	blocks := r.blocks()
+	var findings []v1alpha1.Finding
+	var created, destroyed []string
+	for _, h := range r.l.Holds {
+		if !blocks(h) {
+			continue
+		}
+		if h.Kind == ledger.HoldCreate {
+			created = append(created, h.Address)
+		} else {
+			destroyed = append(destroyed, h.Address)
+		}
+		if len(findings) < maxListed || h.Kind == ledger.HoldCreate && len(created) == 1 {
+			findings = append(findings, r.findingOf(h))
+		}
+	}
+	if len(findings) == 0 {
+		return nil
+	}
+	v := &verdict{approvable: true, findings: findings, note: findingsNote(findings)}
+	switch {
+	case v.note.Reason == string(diagnose.ActionChanged):
+		v.note = ledger.Note{Reason: v1alpha1.ReasonAwaitingApproval, Message: "it deletes or replaces " + list(destroyed) + ", which the allowed plan did not"}
+		return v
+	case len(created) > 0:
+		v.note.Message = fmt.Sprintf("%s: the plan would create %s, which may exist already, untracked. Import what exists (kubectl driftsafe imports %s prints the blocks); approve the plan only if nothing does.",
+			v.note.Reason, list(created), r.ws.Name)
+	default:
+		v.note.Message += " The plan would destroy " + list(destroyed) + "."
+	}
+	v.pause = &ledger.Pause{Note: v.note}
+	return v
+}
+
+// findingOf returns the finding that caused a hold, or a new one of its class.
+func (r *round) findingOf(h ledger.Hold) v1alpha1.Finding {
+	for _, f := range r.l.Findings {
+		if f.Address == h.Address && f.Class == string(h.Class) {
+			f.Resolved = false
+			return f
+		}
+	}
+	return newFinding(h.Class, h.Address, "")
+}
+
+// untaintable lists the sound objects that the plan would replace only because they are still tainted.
+func (r *round) untaintable() (addresses []string) {
+	blocks := r.blocks()
+	for _, h := range r.l.Holds {
+		if h.Untaint && blocks(h) {
+			addresses = append(addresses, h.Address)
+		}
+	}
+	return addresses
+}
+
+func (r *round) untaint(addresses []string) protocol.Step {
+	r.run.Phase = v1alpha1.ReasonReplanning
+	return r.next(protocol.Step{Kind: protocol.StepUntaint, Addresses: addresses, Message: "Keeping " + list(addresses) + ": it exists, and only its result differed from the plan."})
+}
+
+// afterUntaint leaves a hold on each kept object, so that no plan replaces it for the same difference.
+func (r *round) afterUntaint() protocol.Step {
+	r.noteOwnWrite()
+	for i, h := range r.l.Holds {
+		if h.Untaint && slices.Contains(r.run.Step.Addresses, h.Address) && !r.Report.Failed() {
+			r.l.Holds[i] = ledger.Hold{Address: h.Address, Kind: ledger.HoldDestroy, Class: h.Class}
+		}
+	}
+	switch then := r.run.Then; {
+	case then != nil:
+		return r.end(then.Outcome, then.Note)
+	case r.run.Stop != "":
+		return r.stop()
+	case r.Report.Failed():
+		return r.afterFailedPlan()
+	}
+	return r.plan("")
+}

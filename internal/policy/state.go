@@ -1,0 +1,123 @@
+package policy
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/driftsafe/driftsafe/api/v1alpha1"
+	"github.com/driftsafe/driftsafe/internal/diagnose"
+	"github.com/driftsafe/driftsafe/internal/ledger"
+	"github.com/driftsafe/driftsafe/internal/plan"
+	"github.com/driftsafe/driftsafe/internal/protocol"
+)
+
+// checkState compares the state that a plan was made from with the one that the last run left. It returns a pause if
+// that one is gone, and otherwise records the new one.
+func (r *round) checkState() *ledger.Pause {
+	l, seen, backend := r.l, r.Report.State, r.run.Backend
+	known := l.State
+	moved := known.Backend.Type != "" && known.Backend != backend
+	replaced := known.Lineage != "" && seen.Lineage != known.Lineage
+	lost := replaced || seen.Resources == 0 && !r.mayHaveEmptied()
+	confirm := "If this state is the right one, run: kubectl driftsafe state accept " + r.ws.Name
+	switch {
+	case known.Resources == 0:
+	case moved && (lost || seen.Serial < known.Serial):
+		return &ledger.Pause{Note: ledger.Note{Reason: v1alpha1.ReasonBackendChanged, Message: fmt.Sprintf(
+			"The backend changed (%s, now %s), and the new one does not hold the state that tracks %d resources. %s, or undo the change. %s",
+			known.Backend.Type, backend.Type, known.Resources, migration(known.Backend, backend, r.ws.Name), confirm)}}
+	case lost:
+		r.raise(newFinding(diagnose.StateLost, "", ""))
+		what := "reads as empty"
+		if seen.Resources > 0 {
+			what = "has another lineage"
+		}
+		return &ledger.Pause{Note: ledger.Note{Reason: string(diagnose.StateLost), Message: fmt.Sprintf(
+			"The state tracked %d resources and now %s. Nothing is applied until it is restored. %s", known.Resources, what, confirm)}}
+	}
+	written := seen.Resources > 0 && (seen.Serial != known.Serial || seen.Lineage != known.Lineage)
+	if moved && known.Resources == 0 {
+		l.Adopted = false
+	} else if written && !moved && !known.Uncertain && known.Backend.Type != "" {
+		l.Foreign, l.Allowed = true, nil
+	}
+	l.State = stateOf(backend, seen)
+	return nil
+}
+
+func migration(from, to protocol.Backend, name string) string {
+	switch protocol.Managed {
+	case from.Type:
+		return fmt.Sprintf("Migrate it with `kubectl driftsafe state pull %s > old.tfstate` and `terraform state push old.tfstate`", name)
+	case to.Type:
+		return fmt.Sprintf("Migrate it with `terraform state pull > old.tfstate` and `kubectl driftsafe state push %s old.tfstate`", name)
+	}
+	return "Migrate it with `terraform init -migrate-state`"
+}
+
+// mayHaveEmptied says whether an apply of ours, whose end is not known, was to remove every tracked resource.
+func (r *round) mayHaveEmptied() bool {
+	if !r.l.State.Uncertain || r.Journal == nil {
+		return false
+	}
+	stays := func(c plan.Change) bool { return !c.Action.Destroys() && c.Action != plan.Forget }
+	return len(slices.DeleteFunc(slices.Clone(r.Journal.Changes), stays)) >= int(r.l.State.Resources)
+}
+
+// noteOwnWrite records the state that an apply or an untaint left. One that met a lock or a newer state wrote
+// nothing, so what it read is someone else's doing, for the next plan to find.
+func (r *round) noteOwnWrite() {
+	report := r.Report
+	wroteNothing := report.Failure != nil && (report.Failure.Kind == protocol.FailedLocked || report.Failure.Kind == protocol.FailedStale) &&
+		(report.Applied == nil || report.Applied.Completed == 0)
+	switch {
+	case wroteNothing:
+		r.l.State.Uncertain = false
+	case report.State == nil || r.l.Rescued != nil:
+		r.l.State.Uncertain = true
+	default:
+		r.l.State = stateOf(r.run.Backend, report.State)
+	}
+}
+
+func stateOf(backend protocol.Backend, info *protocol.StateInfo) ledger.State {
+	return ledger.State{Backend: backend, Lineage: info.Lineage, Serial: info.Serial, Resources: info.Resources}
+}
+
+// Mirror makes a version that the open run's runner sent the current managed state. It refuses one that would roll
+// the state back or replace it.
+func Mirror(l *ledger.Ledger, v ledger.Version) error {
+	if current := l.Current(); current != nil && current.Resources > 0 && v.Lineage != current.Lineage {
+		return fmt.Errorf("the stored state has lineage %s, not %s", current.Lineage, v.Lineage)
+	} else if current != nil && v.Lineage == current.Lineage && v.Serial < current.Serial {
+		return fmt.Errorf("the stored state has serial %d, which is newer than %d", current.Serial, v.Serial)
+	}
+	l.AddVersion(v)
+	l.State.Lineage, l.State.Serial, l.State.Uncertain = v.Lineage, v.Serial, true
+	if v.Resources > 0 { // an encrypted state does not tell
+		l.State.Resources = v.Resources
+	}
+	if l.Run.Reason == string(diagnose.StateNotSaved) {
+		l.Run.Reason, l.Run.Message = "", ""
+	}
+	return nil
+}
+
+// acceptState forgets the state that a stalled workspace misses. It says whether the workspace was stalled for that.
+func acceptState(l *ledger.Ledger) bool {
+	reasons := []string{string(diagnose.StateLost), string(diagnose.StateNotSaved), v1alpha1.ReasonBackendChanged}
+	if l.Pause == nil || !slices.Contains(reasons, l.Pause.Reason) {
+		return false
+	}
+	l.State, l.Rescued, l.Settled, l.Adopted, l.Drift = ledger.State{}, nil, ledger.Inputs{}, false, nil
+	return true
+}
+
+// LedgerObstacle is the obstacle of a workspace whose ledger cannot be read or written.
+func LedgerObstacle(cause error) *Obstacle {
+	if strings.Contains(cause.Error(), "exceeded quota") {
+		return Obstruct(Missing, v1alpha1.ReasonQuotaExceeded, "No run can start, since %v. Raise the quota.", cause)
+	}
+	return Obstruct(Invalid, v1alpha1.ReasonStateConflict, "No run can start, since %v.", cause)
+}

@@ -1,0 +1,172 @@
+// Package queue caps the Jobs that run at once, in all and in each namespace.
+package queue
+
+import (
+	"cmp"
+	"sync"
+
+	"github.com/driftsafe/driftsafe/internal/store"
+)
+
+// Queue hands out slots, one for each state. Changes go before routine checks; among equals, the namespace that has
+// the fewest slots goes first, and then whoever asked first.
+type Queue struct {
+	limit, namespaceLimit int
+	wake                  func(store.Key)
+
+	mu      sync.Mutex
+	slots   map[store.Key]use
+	taken   map[string]int
+	waiting map[store.Key]ticket
+	tickets int
+}
+
+type use int
+
+const (
+	busy use = iota + 1
+	idle
+	evicted
+)
+
+type ticket struct {
+	number  int
+	routine bool
+}
+
+// New returns a Queue. It calls wake, which must not block, when a state has got its slot or must give it up.
+func New(limit, namespaceLimit int, wake func(store.Key)) *Queue {
+	return &Queue{
+		limit: limit, namespaceLimit: namespaceLimit, wake: wake,
+		slots: map[store.Key]use{}, taken: map[string]int{}, waiting: map[store.Key]ticket{},
+	}
+}
+
+// Admit asks for a slot, and says whether the state has one.
+func (q *Queue) Admit(key store.Key, routine bool) bool {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	if q.slots[key] == busy {
+		return true
+	}
+	q.free(key) // a warm runner that the new run cannot use is on its way out
+	t, waits := q.waiting[key]
+	if !waits {
+		q.tickets++
+		t.number = q.tickets
+	}
+	t.routine = routine
+	q.waiting[key] = t
+	q.dispatch(key)
+	return q.slots[key] == busy
+}
+
+// Occupy gives a slot to a Job that exists, whatever the limits.
+func (q *Queue) Occupy(key store.Key) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	q.take(key, busy)
+}
+
+// Idle marks the slot as that of a warm runner. It says whether the runner may stay, or must give way.
+func (q *Queue) Idle(key store.Key) bool {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	if q.slots[key] != evicted {
+		q.take(key, idle)
+		q.dispatch(key)
+	}
+	return q.slots[key] == idle
+}
+
+// Release ends a state's slot, or its wait.
+func (q *Queue) Release(key store.Key) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	delete(q.waiting, key)
+	if q.slots[key] != 0 {
+		q.free(key)
+		q.dispatch(key)
+	}
+}
+
+// Counts returns how many runs wait, and how many slots are taken.
+func (q *Queue) Counts() (waiting, taken int) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	return len(q.waiting), len(q.slots)
+}
+
+func (q *Queue) take(key store.Key, u use) {
+	if q.slots[key] == 0 {
+		q.taken[key.Namespace]++
+	}
+	q.slots[key] = u
+	delete(q.waiting, key)
+}
+
+func (q *Queue) free(key store.Key) {
+	if q.slots[key] == 0 {
+		return
+	}
+	delete(q.slots, key)
+	if q.taken[key.Namespace]--; q.taken[key.Namespace] == 0 {
+		delete(q.taken, key.Namespace)
+	}
+}
+
+// dispatch fills the free slots, and then evicts a warm runner whose slot would help. The caller needs no waking.
+func (q *Queue) dispatch(caller store.Key) {
+	tell := func(key store.Key) {
+		if key != caller {
+			q.wake(key)
+		}
+	}
+	for len(q.slots) < q.limit {
+		key, found := q.next()
+		if !found {
+			break
+		}
+		q.take(key, busy)
+		tell(key)
+	}
+	if key, found := q.victim(); found {
+		q.slots[key] = evicted
+		tell(key)
+	}
+}
+
+func (q *Queue) next() (best store.Key, found bool) {
+	rank := func(t ticket) int {
+		if t.routine {
+			return 1
+		}
+		return 0
+	}
+	for key, t := range q.waiting {
+		b := q.waiting[best]
+		order := cmp.Or(rank(t)-rank(b), q.taken[key.Namespace]-q.taken[best.Namespace], t.number-b.number)
+		if q.taken[key.Namespace] < q.namespaceLimit && (!found || order < 0) {
+			best, found = key, true
+		}
+	}
+	return best, found
+}
+
+// victim picks one warm runner at a time: releasing its slot dispatches again.
+func (q *Queue) victim() (victim store.Key, found bool) {
+	_, anyHelps := q.next()
+	wanted := map[string]bool{}
+	for key := range q.waiting {
+		wanted[key.Namespace] = true
+	}
+	for key, u := range q.slots {
+		if u == evicted {
+			return store.Key{}, false
+		}
+		if u == idle && (anyHelps || wanted[key.Namespace]) {
+			victim, found = key, true
+		}
+	}
+	return victim, found
+}
