@@ -44,6 +44,10 @@ debian_packages() {
   dpkg -s "$@" &>/dev/null && return
   ((EUID == 0)) || die "installing $* needs root"
   say "Installing Debian packages: $*"
-  apt-get -qq update
-  DEBIAN_FRONTEND=noninteractive apt-get -qq -o DPkg::Lock::Timeout=600 install --no-install-recommends "$@" >/dev/null
+  # Scripts run side by side, and apt fails instead of waiting for its turn.
+  (
+    flock 8
+    apt-get -qq update
+    DEBIAN_FRONTEND=noninteractive apt-get -qq install --no-install-recommends "$@" >/dev/null
+  ) 8</etc/apt
 }

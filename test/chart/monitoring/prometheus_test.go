@@ -46,7 +46,11 @@ var (
 
 func TestEveryPanelShowsData(t *testing.T) {
 	kubectl(t, "apply", "--filename", "testdata/fleet.yaml")
-	t.Cleanup(func() { kubectl(t, "delete", "--wait=false", "--filename", "testdata/fleet.yaml") })
+	t.Cleanup(func() {
+		// A workspace with state holds up a namespace that is deleted before it.
+		kubectl(t, "delete", "terraformworkspaces", "--all", "--namespace", "monitoring-test", "--timeout", "2m")
+		kubectl(t, "delete", "--ignore-not-found", "--timeout", "2m", "--filename", "testdata/fleet.yaml")
+	})
 	server := startPrometheus(t)
 
 	for _, query := range dashboardQueries(t) {
