@@ -6,7 +6,7 @@ cd "$ROOT"
 # The registry that the chart and the kustomize base name until a release is made for another.
 PLACEHOLDER=localhost/driftsafe
 REGISTRY=${REGISTRY:-$PLACEHOLDER}
-PLATFORMS=${PLATFORMS:-linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64}
+PLATFORMS=${PLATFORMS:-linux/amd64 linux/arm64 darwin/amd64 darwin/arm64}
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 
