@@ -40,7 +40,7 @@ func TestFromCreateToOutputs(t *testing.T) {
 		t.Error("status does not end with the next command")
 	}
 	u.run("plan", "app").says("terraform_data.a will be created", id).hides("hunter2")
-	u.run("plan", "app", "-o", "markdown").says("````diff\n", "\n+   + resource")
+	u.run("plan", "app", "-o", "markdown").says("````diff\n", "\n+     resource")
 	u.typing("n\n").fails("approve", "app")
 	u.fails("approve", "app").says("--yes")
 	u.fails("approve", "app", "another", "--yes").says(id)
@@ -190,6 +190,7 @@ func TestImportsAndRelease(t *testing.T) {
 	blocks := u.run("imports", "app").says("to = fake_object.a").out.String()
 	w.Update(scenario.Module(module + strings.Replace(blocks, `""`, `"`+objects[0].ID+`"`, 1)))
 	w.WaitReady()
+	u.run("reconcile", "app", "--wait") // a hold lasts until a plan finds its object tracked
 	u.run("imports", "app").prints("")
 
 	scenario.Must(t, cloud.Inject(s.Ctx, fakecloud.Fault{Kind: fakecloud.Deny, Name: "a"}))

@@ -112,16 +112,31 @@ func (a *app) printPlan(p *operate.Plan) {
 	}
 	a.out.printf("%s", painted(text.String()))
 	if p.Summary.ID != "" {
-		a.out.printf("\nPlan %s: %s.\n", a.out.paint(bold, p.Summary.ID), operate.DescribeCounts(p.Summary))
+		a.out.printf("\n%s: %s.\n", a.out.paint(bold, p.Summary.ID), operate.DescribeCounts(p.Summary))
 	}
 	if p.Note != "" {
 		a.out.printf("%s\n", p.Note)
 	}
 }
 
-// diffMarkers start a line, since a diff is highlighted by its first column.
-var diffMarkers = map[operate.LineKind]string{
-	operate.LineAdd: "+", operate.LineChange: "!", operate.LineDestroy: "-", operate.LineReplace: "!",
+// diffLine moves a line's marker to the first column, by which a diff is highlighted.
+func diffLine(line operate.Line) string {
+	marker, sign := " ", ""
+	switch line.Kind {
+	case operate.LineAdd:
+		marker, sign = "+", "+ "
+	case operate.LineDestroy:
+		marker, sign = "-", "- "
+	case operate.LineChange:
+		marker, sign = "!", "~ "
+	case operate.LineReplace:
+		marker = "!"
+	}
+	text := line.Text
+	if sign != "" && !line.Quoted && strings.HasPrefix(strings.TrimLeft(text, " "), sign) {
+		text = strings.Replace(text, sign, "  ", 1)
+	}
+	return strings.TrimRight(marker+" "+text, " ")
 }
 
 // markdown writes a plan as a comment on a pull request.
@@ -141,7 +156,7 @@ func markdown(ws *v1alpha1.TerraformWorkspace, ref string, p *operate.Plan) stri
 			footer = fmt.Sprintf("\nLeft out: %s. `kubectl driftsafe plan` shows them.\n", operate.Count(len(lines)-i, "line"))
 			break
 		}
-		diff.WriteString(strings.TrimRight(cmp.Or(diffMarkers[line.Kind], " ")+" "+line.Text, " ") + "\n")
+		diff.WriteString(diffLine(line) + "\n")
 	}
 	if p.Summary.ID != "" {
 		footer += fmt.Sprintf("\nTo approve it, set `spec.approvedPlan: %q`.\n", p.Summary.ID)
@@ -187,7 +202,7 @@ func (a *app) approveCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		return a.requested(ctx, request, "Approved plan "+id+".", wait)
+		return a.requested(ctx, request, "Approved "+id+".", wait)
 	})
 }
 

@@ -155,7 +155,7 @@ func TestChangingTheBackendAndBack(t *testing.T) {
 func TestUnlockAndAccept(t *testing.T) {
 	s, u := newUser(t)
 	w := s.Apply("app", scenario.Module(counted+kubernetesBackend(s)), testenv.Shared(t).KubeAccess())
-	w.WaitReady()
+	u.run("approve", "app", w.WaitPlan().ID, "--yes", "--wait")
 	lease := &coordinationv1.Lease{}
 	s.Read("lock-tfstate-default-app", lease)
 	lease.Spec.HolderIdentity = new("lock-1")
@@ -170,5 +170,5 @@ func TestUnlockAndAccept(t *testing.T) {
 
 	testenv.Shared(t).Kubectl(t, "delete", "secret", "-n", s.Namespace, "tfstate-default-app")
 	u.start("reconcile", "app", "--wait").exits(cli.ExitStopped).says("StateLost", "state accept app")
-	u.run("state", "accept", "app", "--yes", "--wait")
+	u.start("state", "accept", "app", "--yes", "--wait").exits(cli.ExitPending).says("3 to add")
 }

@@ -9,7 +9,6 @@ import (
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/util/duration"
 
 	"github.com/driftsafe/driftsafe/api/v1alpha1"
 	"github.com/driftsafe/driftsafe/internal/diagnose"
@@ -121,10 +120,7 @@ func facts(d *operate.Detail) [][2]string {
 }
 
 func describeChecks(d *operate.Detail) string {
-	text := fmt.Sprintf("every %s, policy %s", duration.HumanDuration(d.DriftChecks.Interval.Duration), d.DriftChecks.Policy)
-	if d.DriftChecks.Policy == v1alpha1.DriftDisabled {
-		text = "only on request"
-	}
+	text := d.Checks
 	if d.Checked != nil {
 		text += "; last good one " + ago(d.Checked.Time) + " ago"
 	}
@@ -145,7 +141,7 @@ func (a *app) printFinding(indent string, f v1alpha1.Finding) {
 	}
 	a.out.printf("%s%s  %s\n", indent, a.out.paint(colour, title), strings.TrimSpace(f.Address+"  "+f.Path))
 	if f.Hint != "" {
-		a.out.printf("%s  %s\n", indent, f.Hint)
+		a.out.printf("%s  %s\n", indent, strings.ReplaceAll(f.Hint, "\n", "\n  "+indent))
 	}
 	docs := diagnose.Docs(diagnose.Finding{Class: diagnose.Class(f.Class), Cause: diagnose.Cause(f.Cause)})
 	a.out.printf("%s  %s\n", indent, a.out.paint(faint, "More: "+docs))

@@ -90,8 +90,8 @@ func TestOperatingAFleetInABrowser(t *testing.T) {
 	p.until(`document.querySelectorAll("tbody tr").length === 1`)
 	p.click(".tile", "Drifted")
 
-	// By keyboard alone.
-	p.do(chromedp.KeyEvent("/awaitingapp" + kb.ArrowDown + kb.Enter))
+	// By keyboard alone. chromedp types the slash although the page has handled it.
+	p.do(chromedp.KeyEvent("/" + kb.Backspace + "awaitingapp" + kb.ArrowDown + kb.Enter))
 	p.sees("h1", "database")
 	p.sees(".diff .replace", `resource "fake_object" "primary"`)
 	p.sees(".graph", "checkout")

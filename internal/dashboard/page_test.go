@@ -52,7 +52,7 @@ func (p page) do(steps ...chromedp.Action[chromedp.Void]) {
 func (p page) until(expression string) {
 	p.tb.Helper()
 	_, err := chromedp.Run(p.ctx, chromedp.Poll[bool]("Boolean("+expression+")",
-		chromedp.WithPollingInterval(20*time.Millisecond), chromedp.WithPollingTimeout(2*time.Minute)))
+		chromedp.WithPollingInterval(20*time.Millisecond), chromedp.WithPollingTimeout(time.Minute)))
 	if err != nil {
 		text, _ := chromedp.Run(p.ctx, chromedp.Evaluate[string]("document.body.innerText")) // only to explain the failure
 		p.tb.Fatalf("waiting for %s: %v. The page says:\n%s", expression, err, text)

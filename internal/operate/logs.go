@@ -25,25 +25,17 @@ func (c *Client) Log(ctx context.Context, run *v1alpha1.WorkspaceRun, follow boo
 	log := &runLog{client: c, run: run, emit: emit}
 	switch {
 	case run.Finished():
-		return firstSuccess(ctx, log.fromRecord, log.fromPod)
+		err := log.fromRecord(ctx)
+		if err != nil && log.fromPod(ctx) == nil {
+			return nil
+		}
+		return err
 	case follow:
 		return log.follow(ctx)
 	case run.Status.PodName == "":
 		return fmt.Errorf("run %s has no pod yet; wait for it with -f", run.Name)
 	}
 	return log.fromPod(ctx)
-}
-
-func firstSuccess(ctx context.Context, sources ...func(context.Context) error) error {
-	var errs []error
-	for _, source := range sources {
-		err := source(ctx)
-		if err == nil {
-			return nil
-		}
-		errs = append(errs, err)
-	}
-	return errors.Join(errs...)
 }
 
 // runLog emits each line once, however often the log is read from its start.
@@ -80,7 +72,11 @@ func (l *runLog) follow(ctx context.Context) error {
 		return waitErr
 	}
 	l.run = last
-	return firstSuccess(ctx, l.fromPod, l.fromRecord)
+	// The record may lack the middle of a long log, and the pod may be gone or yet to print its last line.
+	if podErr, recordErr := l.fromPod(ctx), l.fromRecord(ctx); podErr != nil && recordErr != nil {
+		return recordErr
+	}
+	return nil
 }
 
 func (l *runLog) fromPod(ctx context.Context) error {
@@ -106,7 +102,9 @@ func (l *runLog) fromRecord(ctx context.Context) error {
 		return err
 	}
 	header := protocol.LogHeader(l.run.Name) + "\n"
-	return l.read(strings.NewReader(header + strings.TrimPrefix(record.Log, header)))
+	// The runner prints how the run ended only after it has sent its log.
+	ending := l.run.Status.Message + "\n"
+	return l.read(strings.NewReader(header + strings.TrimSuffix(strings.TrimPrefix(record.Log, header), ending) + ending))
 }
 
 // read emits the new lines from the run's header to the next run's.

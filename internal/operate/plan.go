@@ -150,6 +150,8 @@ const (
 type Line struct {
 	Kind LineKind `json:"kind,omitempty"`
 	Text string   `json:"text"`
+	// Quoted says that the line has no marker of its own, and takes the kind of the string that it is part of.
+	Quoted bool `json:"-"`
 }
 
 var lineKinds = map[string]LineKind{
@@ -165,10 +167,10 @@ func (p *Plan) Lines() []Line {
 		trimmed := strings.TrimLeft(text, " ")
 		indent := len(text) - len(trimmed)
 		word, _, _ := strings.Cut(trimmed, " ")
-		kind := lineKinds[word]
+		kind, quoted := lineKinds[word], column > 0 && indent != column
 		switch {
 		case column > 0:
-			if indent != column {
+			if quoted {
 				kind = whole
 			}
 			if indent < column && strings.HasPrefix(trimmed, "EOT") {
@@ -183,7 +185,7 @@ func (p *Plan) Lines() []Line {
 		case kind == LineComment && indent <= 2 && !strings.HasPrefix(trimmed, "# ("):
 			kind = LineHeading
 		}
-		lines = append(lines, Line{kind, text})
+		lines = append(lines, Line{kind, text, quoted})
 	}
 	return lines
 }

@@ -68,7 +68,7 @@ func Summarize(ws *v1alpha1.TerraformWorkspace) Summary {
 	}
 	s.Rank = slices.Index(attention, s.Health)
 	if ready := currentReady(ws); ready != nil {
-		s.Reason, s.Message, s.Since = ready.Reason, ready.Message, ready.LastTransitionTime.Time
+		s.Reason, s.Message, s.Since = ready.Reason, strings.TrimPrefix(ready.Message, ready.Reason+": "), ready.LastTransitionTime.Time
 	}
 	if ws.Status.State != nil {
 		s.Resources = ws.Status.State.Resources

@@ -57,24 +57,24 @@ func TestHealthOrderAndNextCommand(t *testing.T) {
 
 func TestPlanLinesTellMarkersFromText(t *testing.T) {
 	want := []Line{
-		{LineHeading, "  # a.b must be replaced"},
-		{LineReplace, `-/+ resource "a" "b" {`},
-		{LineChange, "      ~ values = <<-EOT # forces replacement"},
-		{"", "            - an unchanged item"},
-		{LineDestroy, "          - - an old item"},
-		{"", "        EOT"},
-		{LineAdd, "      + more = <<-EOT"},
-		{LineAdd, "            - a new item"},
-		{LineAdd, "        EOT"},
-		{LineComment, "        # (2 unchanged attributes hidden)"},
-		{"", "    }"},
+		{LineHeading, "  # a.b must be replaced", false},
+		{LineReplace, `-/+ resource "a" "b" {`, false},
+		{LineChange, "      ~ values = <<-EOT # forces replacement", false},
+		{"", "            - an unchanged item", true},
+		{LineDestroy, "          - - an old item", false},
+		{"", "        EOT", true},
+		{LineAdd, "      + more = <<-EOT", false},
+		{LineAdd, "            - a new item", true},
+		{LineAdd, "        EOT", true},
+		{LineComment, "        # (2 unchanged attributes hidden)", false},
+		{"", "    }", false},
 	}
 	var p Plan
 	for _, line := range want {
 		p.Text += line.Text + "\n"
 	}
 	if got := p.Lines(); !slices.Equal(got, want) {
-		t.Errorf("got %q", got)
+		t.Errorf("got %+v", got)
 	}
 }
 

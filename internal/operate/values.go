@@ -22,10 +22,8 @@ func (c *Client) Outputs(ctx context.Context, ws *v1alpha1.TerraformWorkspace) (
 		return nil, err
 	case entry.Outputs.TooLarge:
 		return nil, fmt.Errorf("the outputs of %s are too large to keep; read them from the state", ws.Name)
-	case entry.Outputs.Digest == "":
-		return map[string]protocol.Output{}, nil
 	}
-	return store.Get[map[string]protocol.Output](ctx, c.store, entry.Key, entry.Outputs.Blob)
+	return c.store.Outputs(ctx, entry)
 }
 
 // Untracked is an object that may exist although the state does not have it.

@@ -17,10 +17,16 @@ function banner([health, reason, message, since, next, progress]) {
         h('div.command', h('code', next.command), h('button', { type: 'button', 'data-focus': 'copy', onclick: copy }, 'Copy')))));
 }
 
+// The lines that follow a hint's first are code to copy.
+function hint(text = '') {
+  const [advice, ...code] = text.split('\n');
+  return [h('p', prose(advice)), code.length > 0 && h('pre.snippet', code.join('\n'))];
+}
+
 function findings(list) {
   return list && card('Findings', h('span.muted', `${list.filter((f) => !f.resolved).length} open`), h('ul.items', list.map((f) =>
     h('li', h('div.tags', badge(f.resolved ? 'Ready' : 'Paused', f.class), f.cause && h('span.tag', f.cause), f.resolved && h('span.tag', 'Resolved')),
-      f.address && h('p.address', f.address, ' ', h('span.muted', f.path)), h('p', prose(f.hint))))));
+      f.address && h('p.address', f.address, ' ', h('span.muted', f.path)), hint(f.hint)))));
 }
 
 function drift(list) {
@@ -30,10 +36,9 @@ function drift(list) {
 
 function facts(ws) {
   const { state, lock, engine, retries } = ws.status;
-  const interval = ws.driftChecks.interval?.replace(/(?<=[hm])0m|(?<=[hm])0s/g, '');
   return [
     ['Source', ws.source], ['Applied', ws.revision], ['Engine', engine], ['Mode', ws.mode], ['Approval', ws.requireApproval],
-    ['Checks', ws.driftChecks.policy === 'Disabled' ? 'Only on request' : `Every ${interval}, ${ws.driftChecks.policy}`],
+    ['Checks', ws.checks],
     ['State', state && `${state.backend}, serial ${state.serial}`], ['Resources', state && String(state.resources)],
     ['Failures', retries && `${retries} in a row`], ['Lock', lock && `${lock.id ?? ''} held by ${lock.holder ?? 'someone'}`],
   ].filter(([, value]) => value);
@@ -53,7 +58,7 @@ function conditions(list) {
 function confirmApproval(key, plan, approve) {
   const lost = plan.summary.destroy + plan.summary.replace;
   const dialog = h('dialog', { 'aria-labelledby': 'question', onclose: () => dialog.remove() },
-    h('header', h('h2', { id: 'question' }, `Apply this plan to ${key}?`), h('p.muted', 'Plan ', h('code', plan.summary.id), `: ${plan.counts}.`)),
+    h('header', h('h2', { id: 'question' }, `Apply this plan to ${key}?`), h('p.muted', h('code', plan.summary.id), `: ${plan.counts}.`)),
     diff(plan.lines),
     h('footer', lost > 0 && badge('Paused', `Destroys ${count(lost, 'object')}`),
       h('button', { type: 'button', autofocus: true, onclick: () => dialog.close() }, 'Cancel'),
