@@ -1,0 +1,65 @@
+//go:build cluster
+
+package e2e_test
+
+import (
+	"testing"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	api "github.com/driftsafe/driftsafe/api/v1alpha1"
+	sc "github.com/driftsafe/driftsafe/test/scenario"
+)
+
+func TestCreateAndChangeTakeOneJobAndOneInitEach(t *testing.T) {
+	t.Parallel()
+	for _, engine := range []string{api.EngineTerraform, api.EngineOpenTofu} {
+		t.Run(engine, func(t *testing.T) {
+			f := start(t)
+			w := f.Apply("app", f.chain, sc.Engine(engine))
+			f.contains("the engine", w.WaitReady().Status.Engine, engine)
+			equal(f, "the Jobs of the create", len(w.Jobs()), 1)
+			equal(f, "the inits of the create", steps(w.LastRun(), "Init"), 1)
+			f.wantEachMadeOnce()
+
+			w.Update(sc.Var("value", "two"))
+			w.WaitReady()
+			equal(f, "the Jobs after the change", len(w.Jobs()), 2)
+			equal(f, "the inits of the change", steps(w.LastRun(), "Init"), 1)
+			equal(f, "the output", w.Outputs()["value"], "two")
+			f.waitPodsSucceeded(w)
+		})
+	}
+}
+
+func TestAWarmRunnerServesChangesAndChecks(t *testing.T) {
+	f := start(t)
+	w := f.Apply("app", f.chain, sc.KeepWarm(time.Hour))
+	w.WaitReady()
+	pod := w.LastRun().Status.PodName
+
+	w.Update(sc.Var("value", "two"))
+	w.WaitReady()
+	equal(f, "the output", w.Outputs()["value"], "two")
+	equal(f, "the pod of the change", w.LastRun().Status.PodName, pod)
+	equal(f, "the inits of the change", steps(w.LastRun(), "Init"), 0)
+	w.Check()
+	equal(f, "the pod of the check", w.LastRun().Status.PodName, pod)
+	equal(f, "the Jobs", len(w.Jobs()), 1)
+
+	w.Update(sc.KeepWarm(0))
+	f.waitPodsSucceeded(w)
+}
+
+func (f *fixture) waitPodsSucceeded(w *sc.Workspace) {
+	f.t.Helper()
+	f.Until("every runner has ended well", &corev1.PodList{}, func() bool {
+		for _, pod := range w.Pods() {
+			if pod.Status.Phase != corev1.PodSucceeded {
+				return false
+			}
+		}
+		return true
+	})
+}
