@@ -75,3 +75,24 @@ func (r *WorkspaceReconciler) terminating(ctx context.Context, object *metav1.Pa
 	err := r.API.Get(ctx, client.ObjectKey{Name: name}, object)
 	return apierrors.IsNotFound(err) || object.DeletionTimestamp != nil, client.IgnoreNotFound(err)
 }
+
+// deleteLeftRuns deletes the runs that ended too late to be owned by their workspace, which is gone.
+func (r *WorkspaceReconciler) deleteLeftRuns(ctx context.Context, workspace client.ObjectKey) error {
+	runs, err := r.runs(ctx, workspace.Namespace, byWorkspace, workspace.Name)
+	if err != nil {
+		return err
+	}
+	for _, run := range runs {
+		if len(run.OwnerReferences) > 0 || run.Spec.StateName == "" {
+			continue
+		}
+		entry, err := r.Store.Load(ctx, store.Key{Namespace: run.Namespace, State: run.Spec.StateName})
+		if apierrors.IsNotFound(err) || err == nil && (!entry.Busy() || entry.Run.Name != run.Name) {
+			err = r.API.Delete(ctx, &run)
+		}
+		if client.IgnoreNotFound(err) != nil && !store.IsUnusable(err) {
+			return err
+		}
+	}
+	return nil
+}

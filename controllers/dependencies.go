@@ -68,7 +68,7 @@ func (r *WorkspaceReconciler) awaitDependants(ctx context.Context, ws *v1alpha1.
 		if client.IgnoreNotFound(err) != nil && !store.IsUnusable(err) {
 			return err
 		}
-		if err == nil && (entry.State.Resources > 0 || entry.State.Uncertain) {
+		if err == nil && !entry.Empty() {
 			names = append(names, nameFrom(ws, &other))
 		}
 	}

@@ -31,7 +31,7 @@ func (r *WorkspaceReconciler) SetupWithManager(mgr manager.Manager) (err error) 
 		return []reconcile.Request{request(run.GetNamespace(), run.(*v1alpha1.WorkspaceRun).Spec.Workspace)}
 	}
 	runFinished := predicate.Funcs{
-		CreateFunc: func(e event.CreateEvent) bool { return waitingPreview(e.Object.(*v1alpha1.WorkspaceRun)) },
+		CreateFunc: func(e event.CreateEvent) bool { return len(e.Object.GetOwnerReferences()) == 0 },
 		UpdateFunc: func(e event.UpdateEvent) bool {
 			return e.ObjectOld.(*v1alpha1.WorkspaceRun).Finished() != e.ObjectNew.(*v1alpha1.WorkspaceRun).Finished()
 		},

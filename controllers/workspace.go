@@ -48,7 +48,8 @@ func (r *WorkspaceReconciler) Reconcile(ctx context.Context, req reconcile.Reque
 	if err := r.Cache.Get(ctx, req.NamespacedName, ws); apierrors.IsNotFound(err) {
 		r.Poller.Forget(req.String())
 		r.refreshed.Delete(req.String())
-		return result(time.Time{}, r.failPreviews(ctx, req.NamespacedName, "The workspace does not exist."))
+		return result(time.Time{}, errors.Join(
+			r.failPreviews(ctx, req.NamespacedName, "The workspace does not exist."), r.deleteLeftRuns(ctx, req.NamespacedName)))
 	} else if err != nil {
 		return reconcile.Result{}, err
 	}

@@ -67,8 +67,10 @@ type Ledger struct {
 
 	Findings []v1alpha1.Finding `json:"findings,omitempty"`
 	// Drift is what has differed, with unchanged inputs or by an outside change, since the last clean plan.
-	Drift       []v1alpha1.DriftedResource `json:"drift,omitempty"`
-	Corrections []Correction               `json:"corrections,omitempty"`
+	Drift []v1alpha1.DriftedResource `json:"drift,omitempty"`
+	// Observed says that Drift is only what mode Observe has not applied.
+	Observed    bool         `json:"observed,omitempty"`
+	Corrections []Correction `json:"corrections,omitempty"`
 	// Foreign says that someone else wrote the state, and that no plan has been clean or approved since.
 	Foreign bool `json:"foreign,omitempty"`
 }

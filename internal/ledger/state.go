@@ -17,6 +17,13 @@ type State struct {
 	Resources int32            `json:"resources,omitempty"`
 	// Uncertain says that an apply may have written the state after this was recorded.
 	Uncertain bool `json:"uncertain,omitempty"`
+	// Destroyed says that a plan to destroy has nothing left to do. The state may still list objects that were deleted outside.
+	Destroyed bool `json:"destroyed,omitempty"`
+}
+
+// Empty says whether the state is known to track nothing that exists.
+func (l *Ledger) Empty() bool {
+	return (l.State.Resources == 0 || l.State.Destroyed) && !l.State.Uncertain && l.Journal == nil && l.Rescued == nil
 }
 
 // Version is one stored state file.

@@ -14,6 +14,7 @@ import (
 
 	"github.com/driftsafe/driftsafe/api/v1alpha1"
 	"github.com/driftsafe/driftsafe/internal/ledger"
+	"github.com/driftsafe/driftsafe/internal/policy"
 	"github.com/driftsafe/driftsafe/internal/queue"
 )
 
@@ -68,6 +69,11 @@ type Fleet struct {
 
 // Start registers the Fleet until ctx ends.
 func (f *Fleet) Start(ctx context.Context) error {
+	// A counter that appears only with its first event hides that event from increase().
+	for _, class := range policy.Classes {
+		findings.WithLabelValues(string(class))
+		recoveries.WithLabelValues(string(class))
+	}
 	if ctrlmetrics.Registry.Register(f) == nil { // only a second manager in one process is refused
 		defer ctrlmetrics.Registry.Unregister(f)
 	}

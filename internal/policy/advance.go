@@ -169,11 +169,7 @@ func stopEnding(l *ledger.Ledger) (v1alpha1.Outcome, ledger.Note) {
 		}
 		return v1alpha1.OutcomeCancelled, note
 	}
-	if !run.ReadOnly() {
-		l.Followup = true
-	} else if run.Spec.Trigger == v1alpha1.TriggerCheck {
-		l.Tried.Settings = ""
-	}
+	l.Followup = l.Followup || !run.ReadOnly()
 	return v1alpha1.OutcomeSuperseded, ledger.Note{Message: "The workspace or its inputs changed."}
 }
 
@@ -181,7 +177,8 @@ func stopEnding(l *ledger.Ledger) (v1alpha1.Outcome, ledger.Note) {
 func (r *round) end(outcome v1alpha1.Outcome, note ledger.Note) protocol.Step {
 	run, keep := r.run, r.ws.Spec.Runner.KeepWarm.Duration
 	closeRun(r.l, outcome, note, r.Now)
-	warm := keep > 0 && !r.Report.Terminating && r.ws.DeletionTimestamp == nil && run.GoneAt.IsZero()
+	// A preview's pod has run code that nobody has merged, so it serves no other run.
+	warm := keep > 0 && !r.Report.Terminating && r.ws.DeletionTimestamp == nil && run.GoneAt.IsZero() && run.Spec.Trigger != v1alpha1.TriggerPreview
 	if warm {
 		r.l.Warm = &ledger.Warm{Job: run.JobName, Pod: *run.Pod, PodKey: run.PodKey, Until: r.Now.Add(keep)}
 	}
@@ -196,11 +193,10 @@ func closeRun(l *ledger.Ledger, outcome v1alpha1.Outcome, note ledger.Note, now 
 	if run.Spec.Trigger == v1alpha1.TriggerPreview {
 		return
 	}
-	l.Check.Last = now
-	if !l.Followup && outcome != v1alpha1.OutcomeSuperseded {
-		l.Handled.Reconcile = cmp.Or(run.Request, l.Handled.Reconcile)
-	}
 	run.Findings = mirrorResolved(run.Findings, l.Findings)
+	if outcome != v1alpha1.OutcomeSuperseded && !l.Followup {
+		l.Check.Last, l.Handled.Reconcile = now, cmp.Or(run.Request, l.Handled.Reconcile)
+	}
 }
 
 // pause stops automatic applies, and ends any allowance, retry and one-time run.

@@ -37,7 +37,7 @@ type Surroundings struct {
 // Depart says what to do with a workspace that is being deleted. With Stay, it may say why no run can start.
 func Depart(ws *v1alpha1.TerraformWorkspace, l *ledger.Ledger, s Surroundings) (Departure, *Obstacle) {
 	untracked := slices.ContainsFunc(l.Holds, func(h ledger.Hold) bool { return h.Kind == ledger.HoldCreate })
-	empty := l.State.Resources == 0 && !l.State.Uncertain && l.Journal == nil && l.Rescued == nil
+	empty := l.Empty()
 	destroys := Destroys(ws) && l.Adopted && !s.Uninstalling
 	onlyCopy := l.Rescued != nil || l.State.Backend.Type == protocol.Managed
 	switch {

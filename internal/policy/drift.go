@@ -87,8 +87,11 @@ func spots(p *plan.Plan, keep func(plan.Field) bool) (found []v1alpha1.DriftedRe
 func (r *round) noteDrift(real *plan.Plan) {
 	l := r.l
 	if r.drifting() {
-		l.Drift = spots(real, anyField)
+		l.Drift, l.Observed = spots(real, anyField), r.run.Inputs != l.Settled
 		return
+	}
+	if l.Observed {
+		l.Drift, l.Observed = nil, false
 	}
 	// What an inconsistency or an interruption left behind is our own doing.
 	ours := map[string]bool{}

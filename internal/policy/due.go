@@ -107,9 +107,10 @@ func (w World) Blocked() bool {
 
 // Pending says whether a run that may apply is owed.
 func (w World) Pending() bool {
-	l := w.Ledger
-	return w.Inputs != l.Tried.Inputs || l.Followup || !l.Retry.At.IsZero() || w.approvalDue() ||
-		(l.Waiting != nil && l.Waiting.Note.Reason == v1alpha1.ReasonWaitingForWindow)
+	l, asked, handled := w.Ledger, requests(w.Workspace), w.Ledger.Handled // a copy, which fresh may mark
+	return w.Inputs != l.Tried.Inputs || l.Followup || !l.Retry.At.IsZero() || w.approvalDue() || w.awaitsWindow() ||
+		fresh(asked.Retry, &handled.Retry) || fresh(asked.Once, &handled.Once) || fresh(asked.Upgrade, &handled.Upgrade) ||
+		!calm(l) && Settings(w.Workspace, l.DigestKey) != l.Tried.Settings
 }
 
 // work takes in new inputs and requests, and returns the trigger of the run that is due. The first match wins.

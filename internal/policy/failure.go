@@ -78,6 +78,7 @@ func (r *round) failure(f protocol.Failure) ledger.Ending {
 		}
 	case protocol.FailedTimeout:
 		note.Reason, stalled = v1alpha1.ReasonTimedOut, v1alpha1.ReasonTimedOut
+		bury(l)
 	case protocol.FailedMemory:
 		note.Reason, stalled = v1alpha1.ReasonOutOfMemory, v1alpha1.ReasonOutOfMemory
 		bury(l)

@@ -9,8 +9,8 @@ import (
 	"github.com/driftsafe/driftsafe/internal/ledger"
 )
 
-// byCaution orders the classes from the one that a person must hear of first.
-var byCaution = []diagnose.Class{
+// Classes orders the classes from the one that a person must hear of first.
+var Classes = []diagnose.Class{
 	diagnose.StateNotSaved, diagnose.StateLost, diagnose.Interrupted, diagnose.ResourceVanished, diagnose.NondeterministicManifest,
 	diagnose.NondeterministicValue, diagnose.PerpetualDiff, diagnose.InvalidPlan, diagnose.ResultDiffers, diagnose.ActionChanged, diagnose.PlanChanged,
 }
@@ -23,9 +23,9 @@ var judgedByPlan = []diagnose.Class{
 func compareFindings(a, b v1alpha1.Finding) int {
 	rank := func(f v1alpha1.Finding) int {
 		if f.Resolved {
-			return len(byCaution)
+			return len(Classes)
 		}
-		return slices.Index(byCaution, diagnose.Class(f.Class))
+		return slices.Index(Classes, diagnose.Class(f.Class))
 	}
 	return cmp.Compare(rank(a), rank(b))
 }

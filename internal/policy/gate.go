@@ -211,7 +211,7 @@ func (r *round) apply(approval *v1alpha1.Approval) protocol.Step {
 	if run.Approval = l.Allowed.Approval; approval != nil {
 		run.Plan.ID = approval.Plan
 	}
-	if !r.drifting() {
+	if run.Inputs != l.Settled {
 		l.Settled = ledger.Inputs{} // from here on, even the old inputs would be a change
 	}
 	if run.Spec.Scope == nil {
@@ -240,8 +240,9 @@ func Unwritable(ws *v1alpha1.TerraformWorkspace, l *ledger.Ledger, facts Facts, 
 		return r.end(v1alpha1.OutcomeFailed, note)
 	}
 	r.raise(newFinding(diagnose.StateNotSaved, "", ""))
-	// The next check tries again, so it comes sooner than usual.
-	l.Check.Failures, l.Check.Failure = l.Check.Failures+1, note
+	// The next check tries again, so it comes sooner than usual, the first few times.
+	l.Retry.Count++
+	l.Check.Failures = int(l.Retry.Count)
 	waiting := l.Waiting
 	pause(l, ledger.Pause{Note: note})
 	l.Waiting = waiting

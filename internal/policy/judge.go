@@ -166,9 +166,12 @@ func (r *round) settle() protocol.Step {
 	}
 	if run.Step.Kind != protocol.StepApply {
 		r.noteCleanPlan()
+	} else if !run.Destroy {
+		tracked := setOf(r.Report.State.Addresses)
+		l.Holds = slices.DeleteFunc(l.Holds, func(h ledger.Hold) bool { return tracked[h.Address] })
 	}
 	r.keepInputs()
-	l.Settled, l.Revision, l.Adopted = run.Inputs, run.Source.Name, true
+	l.Settled, l.Revision, l.Adopted, l.State.Destroyed = run.Inputs, run.Source.Name, true, run.Destroy
 	l.Pause, l.Drift, l.Foreign = nil, nil, false
 	l.Findings = resolve(l.Findings, func(v1alpha1.Finding) bool { return true })
 	note := ledger.Note{Reason: v1alpha1.ReasonInSync, Message: "No changes."}
