@@ -18,6 +18,9 @@ const maxJournalIDs = 5000
 func (r *round) afterApply() protocol.Step {
 	report, l := r.Report, r.l
 	applied := *cmp.Or(report.Applied, &protocol.Applied{})
+	if report.State != nil {
+		l.Rescued = nil // a runner reads the state only once the backend has all of it
+	}
 	r.noteOwnWrite()
 	r.closeJournal(applied)
 	if !report.Failed() {
@@ -43,7 +46,7 @@ func (r *round) afterApply() protocol.Step {
 // closeJournal keeps the journal only if the apply was interrupted, and books what the allowance has been used for.
 func (r *round) closeJournal(applied protocol.Applied) {
 	report, l := r.Report, r.l
-	complete := !applied.Killed && report.State != nil && l.Rescued == nil
+	complete := !applied.Killed && report.State != nil
 	interrupted := !complete
 	if f := report.Failure; f != nil {
 		switch f.Kind {
@@ -119,7 +122,7 @@ func (r *round) recover(applied protocol.Applied) protocol.Step {
 func (r *round) consult(findings []v1alpha1.Finding, progress bool) (worst response, causes []v1alpha1.Finding, keep []string) {
 	planned := map[string]plan.Action{}
 	for _, c := range cmp.Or(r.Journal, &plan.Plan{}).Changes {
-		if c.Deposed == "" {
+		if planned[c.Address] == "" { // a deposed object's delete comes second
 			planned[c.Address] = c.Action
 		}
 	}

@@ -56,7 +56,7 @@ func (r *round) needsDetails() bool {
 	return r.drifting() || len(r.ws.Spec.Rules) > 0 || len(l.Drift) > 0 || l.Waiting != nil || len(r.run.Stuck) > 0 ||
 		l.Allowed != nil && l.Allowed.Approval != nil ||
 		slices.ContainsFunc(r.Report.Plan.Changes, func(c plan.Change) bool {
-			return c.Outside || c.Type == plan.HelmRelease && c.Action != plan.Delete
+			return c.Outside || c.Type == plan.HelmRelease && c.Action != plan.Delete || c.Action.Destroys() && l.Allowed != nil && l.Allowed.Recovering
 		})
 }
 

@@ -74,7 +74,7 @@ func (r *round) noteOwnWrite() {
 	switch {
 	case wroteNothing:
 		r.l.State.Uncertain = false
-	case report.State == nil || r.l.Rescued != nil:
+	case report.State == nil:
 		r.l.State.Uncertain = true
 	default:
 		r.l.State = stateOf(r.run.Backend, report.State)
