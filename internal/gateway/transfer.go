@@ -62,7 +62,8 @@ func (g *Gateway) putState(c *call) error {
 
 func (g *Gateway) putRescue(c *call) error {
 	return g.putVersion(c, func(l *ledger.Ledger, v ledger.Version) error {
-		l.Rescued = &v
+		l.Rescued, l.Run.Reason = &v, string(diagnose.StateNotSaved)
+		l.Run.Message = "The backend did not take the state. A copy is safe in the cluster, and the runner keeps trying to push it. Make the backend reachable and writable."
 		return nil
 	})
 }

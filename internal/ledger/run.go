@@ -52,6 +52,8 @@ type Run struct {
 	// GoneAt is when the pod's object vanished during an apply, and SeenAt when its runner last called after that.
 	GoneAt time.Time `json:"goneAt,omitzero"`
 	SeenAt time.Time `json:"seenAt,omitzero"`
+	// EarlierRetry is the retry request from before the runner became unreachable. Only a later one confirms that it has stopped.
+	EarlierRetry string `json:"earlierRetry,omitempty"`
 	// Abandoned says that the run was closed without its runner, so that its Job must be deleted.
 	Abandoned bool `json:"abandoned,omitempty"`
 }

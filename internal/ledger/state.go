@@ -17,6 +17,8 @@ type State struct {
 	Resources int32            `json:"resources,omitempty"`
 	// Uncertain says that an apply may have written the state after this was recorded.
 	Uncertain bool `json:"uncertain,omitempty"`
+	// Missing says that the Secrets of the current version could not be read.
+	Missing bool `json:"missing,omitempty"`
 	// Destroyed says that a plan to destroy has nothing left to do. The state may still list objects that were deleted outside.
 	Destroyed bool `json:"destroyed,omitempty"`
 }

@@ -222,11 +222,14 @@ func fraction(parts ...string) float64 {
 // steer asks the open run to stop if it was cancelled, or if its result could no longer be used.
 func steer(w World) {
 	run, ws := w.Ledger.Run, w.Workspace
+	if run.Reason != v1alpha1.ReasonRunnerUnreachable {
+		run.EarlierRetry = requests(ws).Retry
+	}
 	switch {
 	case run.Spec.Workspace != ws.Name:
 	case strings.TrimSpace(ws.Annotations[v1alpha1.CancelAnnotation]) == run.Name:
 		run.Stop = v1alpha1.OutcomeCancelled
-	case run.Reason == v1alpha1.ReasonRunnerUnreachable && fresh(requests(ws).Retry, &w.Ledger.Handled.Retry):
+	case fresh(requests(ws).Retry, &run.EarlierRetry):
 		lose(w.Ledger, ledger.Note{Reason: v1alpha1.ReasonRunnerLost, Message: "A person confirmed that the runner has stopped."}, w.Now, 0)
 	case run.Applies > 0 || run.Stop != "":
 	case outdated(ws, w.Ledger), w.Obstacle == nil && w.Inputs.Digest != run.Inputs.Digest:
@@ -256,6 +259,8 @@ func open(w World, trigger v1alpha1.Trigger) {
 		Source:   w.Revision,
 		Destroy:  ws.Spec.Mode == v1alpha1.ModeDestroy || ws.DeletionTimestamp != nil,
 		PodKey:   w.PodKey,
+
+		EarlierRetry: requests(ws).Retry,
 	}
 	if trigger == v1alpha1.TriggerPreview {
 		run.Name, run.Spec, run.Source = w.Preview.Name, w.Preview.Spec, w.Preview.Revision

@@ -85,16 +85,27 @@ func (r *round) failure(f protocol.Failure) ledger.Ending {
 	case protocol.FailedStopped:
 		bury(l)
 	case protocol.FailedRescue:
-		r.raise(newFinding(diagnose.StateNotSaved, "", ""))
-		note.Reason = string(diagnose.StateNotSaved)
-		pause(l, ledger.Pause{Note: note})
-		return ledger.Ending{Outcome: v1alpha1.OutcomePaused, Note: note}
+		return r.stateFailure(diagnose.StateNotSaved, f.Message)
+	case protocol.FailedMissing:
+		l.State.Missing = true
+		return r.stateFailure(diagnose.StateLost, fmt.Sprintf("The Secrets of the managed state are gone or damaged. Restore them, or an earlier version "+
+			"(kubectl driftsafe state versions %[1]s). To start again with an empty state, run: kubectl driftsafe state accept %[1]s", r.ws.Name))
 	case protocol.FailedLocked:
 		if !r.run.ReadOnly() {
 			return r.awaitLock(f)
 		}
 	}
 	return bookFailure(l, failed{note, stalled, f.Retryable, r.run.Writing()}, r.Now, r.RetryBase)
+}
+
+func (r *round) stateFailure(class diagnose.Class, message string) ledger.Ending {
+	note := ledger.Note{Reason: string(class), Message: message}
+	if r.run.Spec.Trigger == v1alpha1.TriggerPreview {
+		return ledger.Ending{Outcome: v1alpha1.OutcomeFailed, Note: note}
+	}
+	r.raise(newFinding(class, "", ""))
+	pause(r.l, ledger.Pause{Note: note})
+	return ledger.Ending{Outcome: v1alpha1.OutcomePaused, Note: note}
 }
 
 func (r *round) awaitLock(f protocol.Failure) ledger.Ending {

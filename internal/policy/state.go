@@ -110,6 +110,9 @@ func acceptState(l *ledger.Ledger) bool {
 	if l.Pause == nil || !slices.Contains(reasons, l.Pause.Reason) {
 		return false
 	}
+	if l.State.Missing {
+		l.Versions = nil
+	}
 	l.State, l.Rescued, l.Settled, l.Adopted, l.Drift = ledger.State{}, nil, ledger.Inputs{}, false, nil
 	return true
 }

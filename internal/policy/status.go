@@ -170,7 +170,7 @@ func drifted(l *ledger.Ledger) (metav1.ConditionStatus, ledger.Note) {
 		return metav1.ConditionTrue, ledger.Note{Reason: v1alpha1.ReasonDriftDetected, Message: describeSpots(l.Drift)}
 	case failure != "":
 		return metav1.ConditionUnknown, ledger.Note{Reason: v1alpha1.ReasonCheckFailed, Message: failure}
-	case !l.Adopted:
+	case l.Settled == ledger.Inputs{}:
 		return "", ledger.Note{}
 	}
 	return metav1.ConditionFalse, ledger.Note{Reason: v1alpha1.ReasonInSync, Message: "No drift was found."}

@@ -121,6 +121,8 @@ const (
 	FailedLocked FailureKind = "Locked"
 	// FailedStale says that someone else wrote the state between the plan and its apply, which did nothing.
 	FailedStale FailureKind = "Stale"
+	// FailedMissing says that the Secrets of the managed state are gone, although the ledger refers to them.
+	FailedMissing FailureKind = "Missing"
 	// FailedRescue says that the backend would not take the rescued state.
 	FailedRescue  FailureKind = "Rescue"
 	FailedTimeout FailureKind = "Timeout"
