@@ -114,10 +114,10 @@ func (w *wanted) allows(v *version.Version) bool {
 	return w.constraints.Check(v)
 }
 
-// Engine returns an engine that fits r: the one on PATH, else the newest in the
-// cache, else the newest release, downloaded to scratchDir and verified. An
-// empty cacheDir means no cache, and a failing cache is passed over. Errors are
-// of type *Error.
+// Engine returns an engine that fits r: the one on PATH, else the newest release,
+// from the cache or downloaded to scratchDir and verified. The cache picks the
+// version only if the releases cannot be listed. An empty cacheDir means no
+// cache, and a failing cache is passed over. Errors are of type *Error.
 func Engine(ctx context.Context, r Request, cacheDir, scratchDir string) (Binary, error) {
 	w, err := parseRequest(r)
 	if err != nil {
@@ -127,10 +127,20 @@ func Engine(ctx context.Context, r Request, cacheDir, scratchDir string) (Binary
 		return binary, nil
 	}
 	cache := newStore(cacheDir, "engines")
-	if binary, ok := w.fromCache(cache); ok {
+	ctx, cancel := context.WithTimeout(ctx, downloadTimeout)
+	defer cancel()
+	chosen, err := w.choose(ctx)
+	fits := w.allows
+	if err == nil {
+		fits = chosen.Equal
+	}
+	if binary, ok := w.fromCache(cache, fits); ok {
 		return binary, nil
 	}
-	binary, err := w.fromRelease(ctx, scratchDir)
+	if err != nil {
+		return Binary{}, err
+	}
+	binary, err := w.fromRelease(ctx, chosen, scratchDir)
 	if err != nil {
 		return Binary{}, err
 	}
@@ -145,7 +155,7 @@ func (w *wanted) cachePrefix() string {
 	return fmt.Sprintf("%s_%s_%x_", w.command, platform, key[:8])
 }
 
-func (w *wanted) fromCache(cache store) (Binary, bool) {
+func (w *wanted) fromCache(cache store, fits func(*version.Version) bool) (Binary, bool) {
 	type entry struct {
 		name    string
 		version *version.Version
@@ -154,7 +164,7 @@ func (w *wanted) fromCache(cache store) (Binary, bool) {
 	for _, name := range cache.names() {
 		rest, ours := strings.CutPrefix(name, w.cachePrefix())
 		number, _, _ := strings.Cut(rest, "_")
-		if v, err := version.NewVersion(number); ours && err == nil && w.allows(v) {
+		if v, err := version.NewVersion(number); ours && err == nil && fits(v) {
 			entries = append(entries, entry{name, v})
 		}
 	}
@@ -167,16 +177,7 @@ func (w *wanted) fromCache(cache store) (Binary, bool) {
 	return Binary{}, false
 }
 
-func (w *wanted) fromRelease(ctx context.Context, scratchDir string) (Binary, error) {
-	if err := w.checkDownloadSettings(); err != nil {
-		return Binary{}, err
-	}
-	ctx, cancel := context.WithTimeout(ctx, downloadTimeout)
-	defer cancel()
-	v, err := w.choose(ctx)
-	if err != nil {
-		return Binary{}, err
-	}
+func (w *wanted) fromRelease(ctx context.Context, v *version.Version, scratchDir string) (Binary, error) {
 	dir, err := filepath.Abs(filepath.Join(scratchDir, w.command+"-"+v.String()))
 	if err == nil {
 		err = errors.Join(os.RemoveAll(dir), os.MkdirAll(dir, 0o755))
@@ -208,6 +209,9 @@ func (w *wanted) checkDownloadSettings() error {
 }
 
 func (w *wanted) choose(ctx context.Context) (*version.Version, error) {
+	if err := w.checkDownloadSettings(); err != nil {
+		return nil, err
+	}
 	if w.exact != nil {
 		return w.exact, nil
 	}

@@ -152,6 +152,28 @@ func TestEngineCache(t *testing.T) {
 	})
 }
 
+func TestTheCachePicksAVersionOnlyInAnOutage(t *testing.T) {
+	eachEngine(t, func(t *testing.T, r Request, releases *servers.Releases, add func(string) servers.Release) {
+		cache := t.TempDir()
+		r.Version = "~> 1.2"
+		want := func(version string) {
+			t.Helper()
+			if got, err := Engine(t.Context(), r, cache, t.TempDir()); err != nil || got.Version != version {
+				t.Errorf("got %v, %v; want %s", got, err, version)
+			}
+		}
+		for _, version := range []string{"1.2.3", "1.3.0"} {
+			add(version)
+			want(version)
+		}
+		r.Mirror += "/gone"
+		want("1.3.0")
+		if releases.Downloads() != 2 {
+			t.Errorf("got %d downloads, want 2", releases.Downloads())
+		}
+	})
+}
+
 func TestStoreUnderConcurrentRuns(t *testing.T) {
 	from, s := t.TempDir(), newStore(t.TempDir(), "engines")
 	must(t, os.WriteFile(filepath.Join(from, "binary"), make([]byte, 1<<20), 0o755))
