@@ -1,6 +1,8 @@
 package servers
 
 import (
+	"crypto/sha256"
+	"fmt"
 	"io"
 	"os"
 	"path/filepath"
@@ -28,20 +30,21 @@ func NewProviderMirror(tb testing.TB, opts ...Option) *ProviderMirror {
 // Downloads counts the requests for a provider's archive.
 func (m *ProviderMirror) Downloads() int { return m.Requests(".zip") }
 
-// Add publishes a real provider, such as "hashicorp/random" at "3.9.0".
-func (m *ProviderMirror) Add(provider, version string) {
+// Add publishes a real provider, such as "hashicorp/random" at "3.9.0", and returns its archive's zh: hash.
+func (m *ProviderMirror) Add(provider, version string) string {
 	m.tb.Helper()
-	m.AddAs(provider, version, version)
+	return m.AddAs(provider, version, version)
 }
 
 // AddAs publishes a real provider under another version, as a new release of it.
-func (m *ProviderMirror) AddAs(provider, version, publishedVersion string) {
+func (m *ProviderMirror) AddAs(provider, version, publishedVersion string) string {
 	m.tb.Helper()
 	dir := filepath.Join(testtool.Providers(m.tb), "registry.terraform.io", provider, version, platform)
 	hash, err := dirhash.HashDir(dir, "", dirhash.Hash1)
 	check(m.tb, err)
 	path := "/archives/" + provider + "_" + publishedVersion + ".zip"
-	m.create(path, func(w io.Writer) error { return writeZip(w, os.DirFS(dir)) })
+	sum := sha256.New()
+	m.create(path, func(w io.Writer) error { return writeZip(io.MultiWriter(w, sum), os.DirFS(dir)) })
 
 	if m.versions[provider] == nil {
 		m.versions[provider] = map[string]struct{}{}
@@ -55,4 +58,5 @@ func (m *ProviderMirror) AddAs(provider, version, publishedVersion string) {
 		putJSON(m.fileServer, registry+provider+"/"+publishedVersion+".json", map[string]map[string]archive{"archives": {platform: {path, []string{hash}}}})
 		putJSON(m.fileServer, registry+provider+"/index.json", map[string]map[string]struct{}{"versions": m.versions[provider]})
 	}
+	return fmt.Sprintf("zh:%x", sum.Sum(nil))
 }

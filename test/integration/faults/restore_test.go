@@ -1,0 +1,173 @@
+package faults_test
+
+import (
+	"encoding/json"
+	"flag"
+	"os"
+	"testing"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	api "github.com/driftsafe/driftsafe/api/v1alpha1"
+	"github.com/driftsafe/driftsafe/test/fakecloud"
+	"github.com/driftsafe/driftsafe/test/fakecloud/faketest"
+	sc "github.com/driftsafe/driftsafe/test/scenario"
+)
+
+// backup is a namespace as a backup tool keeps it: with no UIDs, owners or status.
+type backup struct {
+	Secrets    []corev1.Secret          `json:"secrets"`
+	Workspaces []api.TerraformWorkspace `json:"workspaces"`
+	Runs       []api.WorkspaceRun       `json:"runs"`
+}
+
+func portable(meta metav1.ObjectMeta) metav1.ObjectMeta {
+	return metav1.ObjectMeta{Name: meta.Name, Labels: meta.Labels, Annotations: meta.Annotations, Finalizers: meta.Finalizers}
+}
+
+func (f *fixture) backUp() (b backup) {
+	f.t.Helper()
+	var (
+		secrets    corev1.SecretList
+		workspaces api.TerraformWorkspaceList
+		runs       api.WorkspaceRunList
+	)
+	f.List(&secrets)
+	f.List(&workspaces)
+	f.List(&runs)
+	for _, s := range secrets.Items {
+		b.Secrets = append(b.Secrets, corev1.Secret{ObjectMeta: portable(s.ObjectMeta), Type: s.Type, Immutable: s.Immutable, Data: s.Data})
+	}
+	for _, ws := range workspaces.Items {
+		b.Workspaces = append(b.Workspaces, api.TerraformWorkspace{ObjectMeta: portable(ws.ObjectMeta), Spec: ws.Spec})
+	}
+	for _, run := range runs.Items {
+		b.Runs = append(b.Runs, api.WorkspaceRun{ObjectMeta: portable(run.ObjectMeta), Spec: run.Spec})
+	}
+	return b
+}
+
+// restore creates Secrets before custom resources, as backup tools do.
+func (f *fixture) restore(b backup) {
+	f.t.Helper()
+	for _, secret := range b.Secrets {
+		f.Create(&secret)
+	}
+	for _, ws := range b.Workspaces {
+		f.Create(&ws)
+	}
+	for _, run := range b.Runs {
+		run.Namespace = f.Namespace
+		// The manager makes the record of an open run by itself.
+		if err := f.Client.Create(f.Ctx, &run); err != nil && !f.Read(run.Name, &run) {
+			f.t.Fatal(err)
+		}
+	}
+}
+
+func TestARestoredNamespaceResumes(t *testing.T) {
+	f := start(t)
+	original := f.chain()
+	original.WaitReady()
+	restored := f.elsewhere()
+	restored.restore(f.backUp())
+	w := restored.Workspace("app")
+	restored.wantWhole(w)
+	w.Update(sc.Var("value", "two"))
+	restored.wantWhole(w)
+	equal(f, "the value", f.objects("second")[0].Value, "two")
+	restored.Until("no restored run is left open", &api.WorkspaceRunList{}, func() bool {
+		finished := true
+		for _, run := range w.Runs() {
+			finished = finished && run.Finished()
+		}
+		return finished
+	})
+}
+
+func TestABackupFromTheMiddleOfAnApplyRepeatsNoCreate(t *testing.T) {
+	f := start(t)
+	a := f.midApply(fakecloud.Before)
+	f.Eventually("the first object is stored", func() bool { l := a.Ledger(); return l.Current() != nil && l.Current().Resources == 1 })
+	saved := f.backUp()
+	a.release()
+	a.WaitReady()
+
+	restored := f.elsewhere()
+	restored.restore(saved)
+	w := restored.Workspace("app")
+	restored.importUntracked(w)
+	restored.wantWhole(w)
+}
+
+// storedFormat is a backup made by the first release of format 1. It is never made again: a new format adds a file.
+const storedFormat = "testdata/format-1.json"
+
+var capture = flag.String("capture", "", "write a backup in this release's stored format to a file")
+
+const keptModule = `
+variable "names" { type = set(string) }
+resource "terraform_data" "each" {
+  for_each = var.names
+  input    = each.key
+}
+output "ids" { value = join(",", [for each in terraform_data.each : each.id]) }
+`
+
+// captureFormat backs up a settled workspace, one whose plan waits, and one that holds an address.
+func (f *fixture) captureFormat(path string) {
+	settled := f.Apply("settled", sc.Module(keptModule), sc.Var("names", []string{"a", "b"}), sc.DeletionPolicy(api.DeletionDestroy), never)
+	waiting := f.Apply("waiting", sc.Module(keptModule), sc.Var("names", []string{"a", "b"}))
+	settled.WaitReady()
+	waiting.WaitReady()
+	waiting.Update(sc.Var("names", []string{"a"}))
+	waiting.WaitPlan()
+	var held *sc.Workspace
+	f.hold(fakecloud.Create, fakecloud.After, func() {
+		held = f.Apply("held", sc.Module(faketest.Header(f.cloud)+`resource "fake_object" "second" { name = "second" }`), never)
+	})
+	f.env.Node.Process(f.t, held.WaitPod()).Kill()
+	held.WaitStalled(interrupted)
+	data, err := json.MarshalIndent(f.backUp(), "", " ")
+	f.must(err)
+	f.must(os.WriteFile(path, append(data, '\n'), 0o644))
+}
+
+func TestTheFirstStoredFormatOpens(t *testing.T) {
+	f := start(t)
+	if *capture != "" {
+		alone(t).captureFormat(*capture)
+	}
+	data, err := os.ReadFile(storedFormat)
+	f.must(err)
+	var b backup
+	f.must(json.Unmarshal(data, &b))
+	outputs := map[string]string{}
+	for _, secret := range b.Secrets {
+		outputs[secret.Name] = string(secret.Data["ids"])
+	}
+	// The cloud of the capture is gone, so the held module gets this test's.
+	for i, ws := range b.Workspaces {
+		if ws.Name == "held" {
+			sc.Module(faketest.Header(f.cloud) + `resource "fake_object" "second" { name = "second" }`)(&b.Workspaces[i])
+		}
+	}
+	f.restore(b)
+
+	settled, waiting, held := f.Workspace("settled"), f.Workspace("waiting"), f.Workspace("held")
+	equal(f, "the settled workspace", sc.Ready(settled.Check()).Reason, api.ReasonInSync)
+	equal(f, "its outputs", settled.Outputs()["ids"], outputs["settled-outputs"])
+	settled.Delete()
+
+	waiting.Check()
+	plan := waiting.WaitPlan()
+	equal(f, "the plan that waits", plan, api.PlanSummary{ID: plan.ID, Destroy: 1, Outputs: 1})
+	waiting.Approve(plan.ID)
+	equal(f, "the resources left", waiting.WaitReady().Status.State.Resources, 1)
+
+	held.WaitStalled(interrupted)
+	f.wantMade(0)
+	settled.WaitGone()
+	equal(f, "the destroyed workspace's ledger", settled.Ledger(), nil)
+}
