@@ -19,6 +19,7 @@ type workspace = v1alpha1.TerraformWorkspace
 type planView struct {
 	Summary v1alpha1.PlanSummary `json:"summary"`
 	Counts  string               `json:"counts"`
+	Note    string               `json:"note"`
 	Lines   []operate.Line       `json:"lines"`
 }
 
@@ -98,7 +99,7 @@ func (s *Server) plan(r *http.Request) (planView, error) {
 	if err != nil {
 		return planView{}, err
 	}
-	return planView{p.Summary, operate.DescribeCounts(p.Summary), p.Lines()}, nil
+	return planView{p.Summary, operate.DescribeCounts(p.Summary), p.Note, p.Lines()}, nil
 }
 
 func (s *Server) choosePlan(r *http.Request) (*operate.Plan, error) {

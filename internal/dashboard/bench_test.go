@@ -10,6 +10,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/chromedp/cdproto/cdp"
+	"github.com/chromedp/cdproto/systeminfo"
 	"github.com/chromedp/chromedp"
 	"golang.org/x/sync/errgroup"
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -46,6 +48,28 @@ func fill(b *testing.B, s *scenario.Scenario) {
 	scenario.Must(b, group.Wait())
 }
 
+// reportCPU returns a function that reports how far a count of seconds has risen since.
+func reportCPU(b *testing.B, name string, seconds func() float64) func() {
+	start := seconds()
+	return func() { b.ReportMetric((seconds()-start)*1000/float64(b.N), name+"-cpu-ms/op") }
+}
+
+func apiServerCPU(b *testing.B, env *testenv.Env) (seconds float64) {
+	_, rest, _ := strings.Cut(env.Kubectl(b, "get", "--raw", "/metrics"), "\nprocess_cpu_seconds_total ")
+	_, err := fmt.Sscan(rest, &seconds)
+	scenario.Must(b, err)
+	return seconds
+}
+
+func (p page) cpu() (seconds float64) {
+	info, err := chromedp.CallBrowser(p.ctx, systeminfo.GetProcessInfo, cdp.Empty{})
+	scenario.Must(p.tb, err)
+	for _, process := range info.ProcessInfo {
+		seconds += process.CPUTime
+	}
+	return seconds
+}
+
 func BenchmarkLargeFleet(b *testing.B) {
 	env := testenv.Start(b)
 	env.Manager.Stop(b)
@@ -55,6 +79,7 @@ func BenchmarkLargeFleet(b *testing.B) {
 	b.Run("list", func(b *testing.B) {
 		plugin := testenv.Build(b, "kubectl-driftsafe")
 		var cpu time.Duration
+		defer reportCPU(b, "apiserver", func() float64 { return apiServerCPU(b, env) })()
 		for b.Loop() {
 			cmd := exec.CommandContext(b.Context(), plugin, "list", "-A", "--kubeconfig", env.Kubeconfig)
 			out, err := cmd.Output()
@@ -67,8 +92,12 @@ func BenchmarkLargeFleet(b *testing.B) {
 	})
 	b.Run("first screen", func(b *testing.B) {
 		address, p := serve(b, env.Config, dashboard.Session{}), newPage(b)
+		p.do(chromedp.Navigate(address))
+		p.sees("tbody", "workspace-0")
+		defer reportCPU(b, "apiserver", func() float64 { return apiServerCPU(b, env) })()
+		defer reportCPU(b, "chromium", p.cpu)()
 		for b.Loop() {
-			p.do(chromedp.Navigate("about:blank"), chromedp.Navigate(address))
+			p.do(chromedp.Reload())
 			p.sees("tbody", "workspace-0")
 		}
 	})

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"regexp"
 	"strings"
 
 	"github.com/driftsafe/driftsafe/api/v1alpha1"
@@ -39,7 +40,8 @@ func (c *Client) WaitingPlan(ctx context.Context, ws *v1alpha1.TerraformWorkspac
 	if err != nil {
 		return nil, err
 	}
-	if entry.Waiting == nil {
+	// Status leaves out a plan that is being applied, or whose inputs have changed.
+	if entry.Waiting == nil || ws.Status.Plan == nil {
 		return nil, fmt.Errorf("%w waits in %s", ErrNoPlan, ws.Name)
 	}
 	stored, err := store.Get[plan.Plan](ctx, c.store, entry.Key, entry.Waiting.Plan)
@@ -158,12 +160,15 @@ var lineKinds = map[string]LineKind{
 	"+": LineAdd, "~": LineChange, "-": LineDestroy, "-/+": LineReplace, "+/-": LineReplace, "#": LineComment, "Plan:": LineHeading,
 }
 
+// legend is the paragraph about symbols that the engines start a plan with.
+var legend = regexp.MustCompile(`^\s*\w+ used the selected providers(.+\n)+\n\w+ will perform the following actions:\n`)
+
 // Lines splits the plan's text, to be shown as a diff.
 func (p *Plan) Lines() []Line {
 	var lines []Line
 	// Inside a multi-line string, only a marker in this column is one: the rest is text, such as a YAML list.
 	column, whole := 0, LineKind("")
-	for text := range strings.SplitSeq(strings.Trim(p.Text, "\n"), "\n") {
+	for text := range strings.SplitSeq(strings.Trim(legend.ReplaceAllString(p.Text, ""), "\n"), "\n") {
 		trimmed := strings.TrimLeft(text, " ")
 		indent := len(text) - len(trimmed)
 		word, _, _ := strings.Cut(trimmed, " ")

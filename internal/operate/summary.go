@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -68,7 +69,7 @@ func Summarize(ws *v1alpha1.TerraformWorkspace) Summary {
 	}
 	s.Rank = slices.Index(attention, s.Health)
 	if ready := currentReady(ws); ready != nil {
-		s.Reason, s.Message, s.Since = ready.Reason, strings.TrimPrefix(ready.Message, ready.Reason+": "), ready.LastTransitionTime.Time
+		s.Reason, s.Message, s.Since = ready.Reason, plainMessage(ready), ready.LastTransitionTime.Time
 	}
 	if ws.Status.State != nil {
 		s.Resources = ws.Status.State.Resources
@@ -79,6 +80,17 @@ func Summarize(ws *v1alpha1.TerraformWorkspace) Summary {
 	slices.Sort(s.Needs)
 	s.Needs = slices.Compact(s.Needs)
 	return s
+}
+
+var approveHint = regexp.MustCompile(` To read and approve \S+, run: kubectl driftsafe approve \S+`)
+
+// plainMessage leaves out of a condition's message what is shown beside it: its reason and the next command.
+func plainMessage(condition *metav1.Condition) string {
+	message := approveHint.ReplaceAllString(condition.Message, "")
+	if rest, ok := strings.CutPrefix(message, condition.Reason+": the "); ok {
+		return "The " + rest
+	}
+	return strings.TrimPrefix(message, condition.Reason+": ")
 }
 
 // currentReady returns the Ready condition, or nil if it describes an earlier spec.

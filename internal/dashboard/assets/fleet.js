@@ -74,7 +74,7 @@ export function fleetView(fleet, signal) {
   const tiles = h('div.tiles', { role: 'group', 'aria-label': 'Filter by health' });
   const bar = h('div.shares', { 'aria-hidden': 'true' });
   const search = h('input', {
-    type: 'search', placeholder: 'Search workspaces', 'aria-label': 'Search workspaces', value: filters.get('q'),
+    type: 'search', placeholder: 'Search', 'aria-label': 'Search workspaces', value: filters.get('q'),
     oninput: () => filter('q', search.value),
   });
   const namespaces = h('select', { 'aria-label': 'Namespace', onchange: () => filter('namespace', namespaces.value) });

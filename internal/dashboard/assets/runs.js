@@ -30,7 +30,7 @@ function heading({ metadata, spec, status = {} }) {
     h('span.what', h('b', (status.outcome ?? status.phase ?? 'Queued').replace('NoChanges', 'No changes')),
       h('small', [metadata.name, spec.trigger, spec.ref, tries > 1 && `${tries} attempts`].filter(Boolean).join(' · '))),
     counts(status.plan),
-    h('span.times', when(metadata.creationTimestamp), h('small', took)),
+    h('span.times', when(metadata.creationTimestamp), took && h('small', `took ${took}`)),
   ];
 }
 

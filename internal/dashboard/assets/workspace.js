@@ -58,13 +58,15 @@ function conditions(list) {
 function confirmApproval(key, plan, approve) {
   const lost = plan.summary.destroy + plan.summary.replace;
   const dialog = h('dialog', { 'aria-labelledby': 'question', onclose: () => dialog.remove() },
-    h('header', h('h2', { id: 'question' }, `Apply this plan to ${key}?`), h('p.muted', h('code', plan.summary.id), `: ${plan.counts}.`)),
+    h('header', h('h2', { id: 'question' }, `Apply this plan to ${key}?`), h('p.muted', h('code', plan.summary.id), `: ${plan.counts}.`),
+      h('p', prose(plan.note))),
     diff(plan.lines),
     h('footer', lost > 0 && badge('Paused', `Destroys ${count(lost, 'object')}`),
       h('button', { type: 'button', autofocus: true, onclick: () => dialog.close() }, 'Cancel'),
       h('button.primary', { type: 'button', onclick: () => { dialog.close(); approve(); } }, 'Approve and apply')));
   document.body.append(dialog);
   dialog.showModal();
+  addEventListener('hashchange', () => dialog.close(), { once: true });
 }
 
 export function workspaceView(key, fleet, signal) {
@@ -89,7 +91,7 @@ export function workspaceView(key, fleet, signal) {
     !suspended && !open && button('Check now', 'reconcile', 'Asked for a check.'),
     !suspended && ['Paused', 'Waiting'].includes(health) && button('Retry', 'retry', 'Asked to try again.'),
     suspended ? button('Resume', 'resume', 'Resumed.') : button('Suspend', 'suspend', 'Suspended. A running apply ends by itself.'),
-    approvable && !open && h('button.primary', { type: 'button', 'data-focus': 'approve', onclick: review }, 'Review and approve'),
+    approvable && !open && h(health === 'Approval' ? 'button.primary' : 'button', { type: 'button', 'data-focus': 'approve', onclick: review }, 'Review and approve'),
   ];
 
   function plan([summary]) {
