@@ -27,8 +27,10 @@ var (
 	locked        = verdict{KindLocked, true, "State is locked", "Wait for the holder to finish; unlock it only if the holder is dead."}
 	stale         = verdict{KindStalePlan, true, "Plan is out of date", "A new plan is needed; if it recurs, something else writes this state."}
 	swapped       = verdict{KindStalePlan, false, "State was swapped", "Check that the backend's settings point to this workspace's state."}
-	lockFile      = verdict{KindDependencyLock, false, "Lock file does not fit", "Run `providers lock` for the runner's platform and commit .terraform.lock.hcl."}
-	unexpanded    = verdict{KindUnknownExpansion, false, "Instances unknown until apply",
+	checksum      = verdict{KindDependencyLock, false, "A provider's checksum is not in .terraform.lock.hcl",
+		"If that file was written for another platform, run `providers lock` for the runner's. Otherwise the download was altered: check the mirror."}
+	lockFile   = verdict{KindDependencyLock, false, "Lock file does not fit", "Run `providers lock` for the runner's platform and commit .terraform.lock.hcl."}
+	unexpanded = verdict{KindUnknownExpansion, false, "Instances unknown until apply",
 		"Derive count and for_each keys from values known at plan, or first apply what they depend on with `kubectl driftsafe reconcile NAME --target ADDRESS`."}
 	unsaved       = verdict{KindStatePersist, false, "State not saved", "Restore access to the backend, and do not apply again before the state is stored."}
 	provisioner   = verdict{KindProvider, true, "Provisioner failed", "The run's log has its output."}
@@ -114,7 +116,8 @@ var symptoms = []struct {
 	{symptom(`dial (?:tcp|udp)`, `no such host`, `connection (?:refused|reset|timed out)`, `i/o timeout`, `tls handshake`, `network is unreachable`,
 		`no route to host`, `could not (?:connect|resolve host)`, `client\.timeout`, `unexpected eof`, `service ?unavailable`, `bad gateway`,
 		`gateway time-?out`, `cluster unreachable`, status(`50[234]`)), unreachable},
-	{symptom(`checksums? (?:previously )?recorded in the dependency lock file`, `locked provider \S+ \S+ does not match configured version`), lockFile},
+	{symptom(`checksums? (?:previously )?recorded in the dependency lock file`), checksum},
+	{symptom(`locked provider \S+ \S+ does not match configured version`), lockFile},
 	{symptom(`no available releases match`, `does not have a provider named`, `was not found in any of the search locations`), notOffered},
 }
 
