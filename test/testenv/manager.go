@@ -2,6 +2,7 @@ package testenv
 
 import (
 	"context"
+	"crypto/tls"
 	"errors"
 	"net"
 	"net/http"
@@ -62,7 +63,7 @@ func (e *Env) AddManager(tb testing.TB, opts ...Option) *Manager {
 	return m
 }
 
-// Start runs the replica with the environment's options, changed by opts, and returns once its gateway listens.
+// Start runs the replica with the environment's options, changed by opts, and returns once its gateway answers.
 func (m *Manager) Start(tb testing.TB, opts ...Option) {
 	tb.Helper()
 	options := m.env.options
@@ -85,7 +86,9 @@ func (m *Manager) Start(tb testing.TB, opts ...Option) {
 		case err := <-done:
 			return false, errors.Join(errors.New("the manager ended at its start"), err)
 		default:
-			conn, err := net.Dial("tcp", options.GatewayAddress)
+			// Nothing is sent, so it does not matter whose certificate this is.
+			dialer := tls.Dialer{Config: &tls.Config{InsecureSkipVerify: true}, NetDialer: &net.Dialer{Timeout: 5 * time.Second}}
+			conn, err := dialer.Dial("tcp", options.GatewayAddress)
 			return err == nil && conn.Close() == nil, nil
 		}
 	}))

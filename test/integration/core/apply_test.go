@@ -120,6 +120,21 @@ output "password" {
 	equal(f, "the output after a change to the ConfigMap", w.Outputs()["ports"], "[8080]")
 }
 
+func TestTheOutputsSecretFollowsTheOutputs(t *testing.T) {
+	f := start(t)
+	f.Secret("taken", files{"mine": "kept"})
+	named := func(name string) sc.Edit { return sc.Spec(func(s *api.WorkspaceSpec) { s.Outputs.SecretName = name }) }
+	w := f.Apply("app", named("taken"), sc.Module("output \"a\" { value = 1 }\noutput \"b\" { value = 2 }"))
+	f.wantReady(w.WaitStalled(api.ReasonOutputsFailed), api.ReasonOutputsFailed, "taken")
+	equal(f, "someone else's Secret", f.json(w.Outputs()), `{"mine":"kept"}`)
+
+	w.Update(named("first"), sc.Module(`output "a" { value = 1 }`))
+	w.WaitReady()
+	equal(f, "the outputs", f.json(w.Outputs()), `{"a":"1"}`)
+	f.Remove("first", &corev1.Secret{})
+	f.Until("the Secret is back", &corev1.SecretList{}, func() bool { return w.Outputs()["a"] == "1" })
+}
+
 func TestRunnerSettingsReachThePodAndTheEngine(t *testing.T) {
 	f := start(t)
 	f.Create(&corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Name: "deployer"}})

@@ -97,10 +97,39 @@ resource "fake_object" "app" {
   value = data.fake_token.session.token
 }`))
 		id := w.WaitPlan().ID
+		equal(f, "the id after a check", w.Check().Status.Plan.ID, id)
 		w.Approve(id)
 		w.WaitReady()
 		f.wantCounts("", counts{Creates: 1})
 	})
+}
+
+func TestARetryInheritsTheApproval(t *testing.T) {
+	f := start(t)
+	w := f.readyApp()
+	w.Update(always, sc.Var("zone", "b"))
+	id := w.WaitPlan().ID
+	f.must(f.cloud.Inject(f.Ctx, fakecloud.Fault{Kind: fakecloud.Throttle, Op: fakecloud.Create, Times: 1}))
+	w.Approve(id)
+	w.WaitReady()
+	f.wantCounts("", counts{Creates: 2, Deletes: 1})
+}
+
+func TestAReplanInheritsNoApprovalForWhatMoved(t *testing.T) {
+	f := start(t)
+	w := f.Apply("app", f.module(appModule+otherModule))
+	w.WaitReady()
+	w.Update(always, sc.Var("value", "two"))
+	id := w.WaitPlan().ID
+	f.inject(fakecloud.ChangeComputed, "app", 1)
+	update := f.block(fakecloud.Update, "app")
+	w.Approve(id)
+	update.reached()
+	f.tamper("other", "hotfix")
+	update.release()
+	w.WaitPlan(id)
+	f.wantReady(w.Get(), api.ReasonAwaitingApproval, "fake_object.other")
+	f.wantCounts("other", counts{Creates: 1})
 }
 
 func TestTheWaitingPlanIsReadableAndRedacted(t *testing.T) {

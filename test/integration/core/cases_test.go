@@ -189,7 +189,9 @@ func TestCaseManifestWrongType(t *testing.T) {
 		w := f.Apply("app", engine, f.env.KubeAccess(), sc.Files(f.loadCase("manifest-wrong-type", `"default"`, `"`+f.Namespace+`"`)))
 		w.WaitReady()
 		f.env.Kubectl(f.t, "patch", "pool", "wrong-type", "--namespace", f.Namespace, "--type=merge", "--patch", `{"spec": {"gateway": {"host": "a"}}}`)
+		// The plan would drop the added field, which is drift, and so waits.
 		w.Update(sc.Var("port", "81"))
+		w.Approve(w.WaitPlan().ID)
 		found := f.finding(w.WaitStalled(string(diagnose.ResultDiffers)), diagnose.ResultDiffers, "kubernetes_manifest.pool")
 		equal(f, "the cause", found.Cause, string(diagnose.WrongType))
 		equal(f, "the applies", steps("Apply", w.LastRun()), 2)

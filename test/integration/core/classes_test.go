@@ -74,7 +74,9 @@ func TestEveryClassDuringEveryAction(t *testing.T) {
 		{fakecloud.LowerZone, fakecloud.Always, diagnose.ResultDiffers, ".zone",
 			writes{"create": {1, 0, 0}, "destroy-first": {2, 0, 1}, "create-first": {2, 0, 0}}},
 		{fakecloud.Vanish, fakecloud.Always, diagnose.ResourceVanished, "",
-			writes{"create": {1, 0, 0}, "update": {1, 1, 0}, "destroy-first": {2, 0, 1}, "create-first": {2, 0, 0}}},
+			writes{"create": {1, 0, 0}, "destroy-first": {2, 0, 1}, "create-first": {2, 0, 0}}},
+		// An updated object stays tracked, so the next plan is clean and the cause is gone.
+		{fakecloud.Vanish, 1, diagnose.ResourceVanished, "", writes{"update": done["update"]}},
 	} {
 		for j, action := range actions {
 			n, tried := row.writes[action]
@@ -199,6 +201,25 @@ resource "fake_object" "app" {
 	f.wantCounts("app", counts{Creates: 2, Deletes: 1})
 }
 
+func TestAKeptObjectSurvivesRetriesAndOtherChanges(t *testing.T) {
+	f := start(t)
+	const differs = string(diagnose.ResultDiffers)
+	f.inject(fakecloud.LowerZone, "app", fakecloud.Always)
+	w := f.app(never, sc.Var("zone", "EU"))
+	w.WaitStalled(differs)
+	w.RunAfter(w.Retry)
+	w.WaitStalled(differs)
+	w.Update(sc.Var("value", "two"))
+	w.WaitStalled(differs)
+	w.Update(sc.Var("zone", "eu"))
+	w.WaitReady()
+	f.wantCounts("", counts{Creates: 1, Updates: 1})
+
+	// Once the object is sound, a replace is an ordinary change again.
+	w.Update(sc.Var("zone", "us"))
+	w.WaitReady()
+}
+
 func TestAVanishedObjectIsHeldWhateverElseChanges(t *testing.T) {
 	f := start(t)
 	const vanished = string(diagnose.ResourceVanished)
@@ -238,31 +259,37 @@ func TestAPauseEndsByItselfOnceTheCauseIsGone(t *testing.T) {
 	}
 }
 
-func TestOneTimeRunsGetPastAPause(t *testing.T) {
+// once asks for a one-time run, and returns it once it has finished.
+func (f *fixture) once(w *sc.Workspace, scope api.Scope) *api.WorkspaceRun {
+	f.t.Helper()
+	return w.RunAfter(func() { w.Annotate(api.OnceAnnotation, f.json(scope)) })
+}
+
+func TestAnUrgentFixGetsPastAPausedChart(t *testing.T) {
+	f := start(t)
+	w := f.Apply("app", f.helmCase("helm-generated-ca"), sc.Files(files{"fix.tf": `resource "terraform_data" "fix" { input = "urgent" }`}))
+	f.contains("the message", sc.Ready(w.WaitStalled(nondeterministic)).Message, "terraform_data.fix")
+	equal(f, "the outcome", f.once(w, api.Scope{Exclude: []string{release}}).Status.Outcome, api.OutcomeApplied)
+	f.contains("the state", w.State(), "urgent")
+	equal(f, "the generation", w.WaitStalled(nondeterministic).Generation, 1)
+	equal(f, "the revisions", f.revisions(), 0)
+}
+
+func TestAOneTimeReplaceWaitsAndHappensOnce(t *testing.T) {
 	eachEngine(t, func(f *fixture, engine sc.Edit) {
-		const paused = string(diagnose.NondeterministicValue)
 		w := f.Apply("app", engine, f.module(appModule+otherModule))
 		w.WaitReady()
-		once := func(scope api.Scope) *api.WorkspaceRun {
-			return w.RunAfter(func() { w.Annotate(api.OnceAnnotation, f.json(scope)) })
-		}
-		f.inject(fakecloud.Unstable, "app", fakecloud.Always)
-		w.Update(sc.Var("value", "two"))
-		w.WaitStalled(paused)
-		w.Update(sc.Var("other", "urgent"))
-		generation := w.WaitStalled(paused).Generation
-
-		f.tamper("other", "broken")
-		equal(f, "the outcome", once(api.Scope{Exclude: []string{appAddress}}).Status.Outcome, api.OutcomeApplied)
-		equal(f, "the value after --exclude", f.object("other").Value, "urgent")
-		w.WaitStalled(paused)
-
-		once(api.Scope{Target: []string{"fake_object.other"}, Replace: []string{"fake_object.other"}})
-		plan, before := w.WaitPlan(), f.object("other").ID
+		f.tamper("app", "drifted")
+		other := []string{"fake_object.other"}
+		f.once(w, api.Scope{Target: other, Replace: other})
+		plan := w.WaitPlan()
 		equal(f, "the waiting plan", plan, api.PlanSummary{ID: plan.ID, Replace: 1})
-		w.RunAfter(func() { w.Approve(plan.ID) })
-		equal(f, "the object is new", f.object("other").ID != before, true)
-		equal(f, "the generation", w.WaitStalled(paused).Generation, generation)
+		// The re-plan after this fault must not replace the object again.
+		f.inject(fakecloud.ChangeComputed, "other", 1)
+		w.Approve(plan.ID)
+		w.WaitPlan(plan.ID)
+		f.contains("the drift", f.json(w.Get().Status.Drift), appAddress)
+		f.wantCounts("other", counts{Creates: 2, Deletes: 1})
 		f.wantCounts("app", counts{Creates: 1})
 	})
 }

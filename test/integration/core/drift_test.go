@@ -164,7 +164,7 @@ func (f *fixture) checkAndCorrect(w *sc.Workspace, n int) {
 		runs := w.Runs()
 		return steps("Apply", runs...) == n && runs[len(runs)-1].Finished()
 	})
-	w.WaitReady()
+	w.WaitReason(api.ReasonInSync, string(diagnose.PerpetualDiff))
 }
 
 func TestAChangeThatWouldUndoDriftWaits(t *testing.T) {
@@ -188,6 +188,22 @@ func TestAChangeThatWouldUndoDriftWaits(t *testing.T) {
 			f.wantCounts("", counts{Creates: 2, Updates: 1})
 		})
 	}
+}
+
+func TestDriftOutlastsTheFailedApplyThatAbsorbsIt(t *testing.T) {
+	f := start(t)
+	w := f.Apply("app", f.module(appModule+otherModule))
+	w.WaitReady()
+	f.tamper("app", "hotfix")
+	w.Update(sc.Var("other", "two"))
+	f.inject(fakecloud.Deny, "", fakecloud.Always)
+	w.Approve(w.WaitPlan().ID)
+	w.WaitRun("has failed", func(run *api.WorkspaceRun) bool { return run.Status.Outcome == api.OutcomeFailed })
+	f.contains("the state", w.State(), "hotfix")
+
+	w.Update(sc.Var("other", "three"))
+	f.wantReady(w.WaitReason(api.ReasonAwaitingApproval), api.ReasonAwaitingApproval, appAddress, ".value")
+	f.wantCounts("", counts{Creates: 2})
 }
 
 func TestPerpetualDiffStopsAfterThreeCorrections(t *testing.T) {

@@ -8,6 +8,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	api "github.com/driftsafe/driftsafe/api/v1alpha1"
+	"github.com/driftsafe/driftsafe/internal/diagnose"
 	"github.com/driftsafe/driftsafe/internal/store"
 	"github.com/driftsafe/driftsafe/test/fakecloud"
 	sc "github.com/driftsafe/driftsafe/test/scenario"
@@ -58,6 +59,7 @@ func TestOrphanNeedsNoPodAndARenameLosesNothing(t *testing.T) {
 	w := f.readyApp()
 	renamed := f.Apply("renamed", f.module(appModule), sc.StateName("app"))
 	f.wantReady(renamed.WaitStalled(api.ReasonStateConflict), api.ReasonStateConflict, "app")
+	w.WaitStalled(api.ReasonStateConflict)
 	equal(f, "the second claimant's Jobs", len(renamed.Jobs()), 0)
 
 	// No pod of this workspace could start any more.
@@ -110,6 +112,30 @@ func TestDestroyWorksAfterItsInputsArePruned(t *testing.T) {
 	})
 }
 
+func TestDestroyUsesTheLastAppliedInputs(t *testing.T) {
+	f := start(t)
+	network := f.Apply("network", sc.Module(`output "value" { value = "from-network" }`))
+	w := f.readyApp(never, sc.VarsFromWorkspace(network, nil))
+	w.RunAfter(func() { w.Update(destroyOnDelete) })
+	w.Update(sc.Module("resource {"))
+	w.WaitStalled(api.ReasonPlanFailed)
+	network.Delete()
+	network.WaitGone()
+	w.Delete()
+	w.WaitGone()
+	f.wantCounts("", counts{Creates: 1, Deletes: 1})
+}
+
+func TestDestroyRemovesWhatAPausedApplyMade(t *testing.T) {
+	f := start(t)
+	f.inject(fakecloud.LowerZone, "app", fakecloud.Always)
+	w := f.app(never, destroyOnDelete, sc.Var("zone", "EU"))
+	w.WaitStalled(string(diagnose.ResultDiffers))
+	w.Delete()
+	w.WaitGone()
+	f.wantCounts("", counts{Creates: 1, Deletes: 1})
+}
+
 func TestAFailedDestroyKeepsTheState(t *testing.T) {
 	f := start(t)
 	w := f.readyApp(never, destroyOnDelete)
@@ -160,7 +186,7 @@ func TestATerminatingNamespaceKeepsTheStateUntilReleased(t *testing.T) {
 	w := f.readyApp(never, destroyOnDelete)
 	namespace := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: f.Namespace}}
 	f.must(f.Client.Delete(f.Ctx, namespace))
-	f.wantReady(w.WaitStalled(api.ReasonNamespaceTerminating), api.ReasonNamespaceTerminating, "state pull", api.ReleaseAnnotation)
+	f.wantReady(w.WaitStalled(api.ReasonNamespaceTerminating), api.ReasonNamespaceTerminating, "state pull", "driftsafe release")
 	f.Until("the namespace is being emptied", &corev1.SecretList{}, func() bool { return w.Outputs() == nil })
 	f.contains("the state", w.State(), f.object("app").ID)
 	w.Annotate(api.ReleaseAnnotation, "true")

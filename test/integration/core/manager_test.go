@@ -47,7 +47,8 @@ func TestRestartWritesNothingAndForgetsNothing(t *testing.T) {
 
 func TestHistoryIsBoundedAndJobsAreCleanedUp(t *testing.T) {
 	f := newFixture(t)
-	const kept = 2
+	// Clean checks have a limit of their own.
+	const kept, keptChecks = 2, 3
 	f.env.Manager.Restart(t, func(o *manager.Options) { o.RunHistory, o.JobTTL = kept, time.Second })
 	w := f.readyApp()
 	for i := range kept {
@@ -55,12 +56,12 @@ func TestHistoryIsBoundedAndJobsAreCleanedUp(t *testing.T) {
 		w.WaitReady()
 	}
 	applied := w.LastRun().Name
-	for range kept + 1 {
+	for range keptChecks + 1 {
 		w.Check()
 	}
 	f.Until("old runs are gone", &api.WorkspaceRunList{}, func() bool {
 		runs := w.Runs()
-		return len(runs) <= 2*kept && steps("Apply", runs...) <= kept
+		return len(runs) == kept+keptChecks && steps("Apply", runs...) == kept
 	})
 	f.Until("the Jobs are gone", &batchv1.JobList{}, func() bool { return len(w.Jobs()) == 0 })
 	if !slices.ContainsFunc(w.Runs(), func(run *api.WorkspaceRun) bool { return run.Name == applied }) {

@@ -52,9 +52,9 @@ func TestBadRulesAndWindowsNeverFailOpen(t *testing.T) {
 		edit sc.Edit
 		says []string
 	}{
-		{rules(api.Rule{Name: "syntax", Match: `change.action == `}), []string{"syntax", "1:18"}},
+		{rules(api.Rule{Name: "syntax", Match: `change.action == `}), []string{"syntax", "line 1, column 18"}},
 		{rules(api.Rule{Name: "typo", Match: `change.adress == "a"`}), []string{"typo", "adress"}},
-		{rules(api.Rule{Name: "no-verdict", Match: `change.address`}), []string{"no-verdict", "bool"}},
+		{rules(api.Rule{Name: "no-verdict", Match: `change.address`}), []string{"no-verdict", "true or false"}},
 		{sc.All(rules(), sc.Spec(func(s *api.WorkspaceSpec) {
 			s.ApplyWindows = []api.Window{{Start: "00:00", End: "23:59", TimeZone: "Europe/Atlantis"}}
 		})), []string{"applyWindows[0]", "Europe/Atlantis"}},
