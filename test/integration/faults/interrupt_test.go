@@ -27,6 +27,14 @@ func (f *fixture) forceDelete(a midApply) {
 	f.forceRemove(a.pod.DeepCopy())
 }
 
+// kill ends the runner of the workspace's open run at once.
+func (f *fixture) kill(w *sc.Workspace) {
+	f.t.Helper()
+	pod := w.WaitPod()
+	f.signLock(pod)
+	f.env.Node.Process(f.t, pod).Kill()
+}
+
 func (f *fixture) waitExited(a midApply) {
 	f.t.Helper()
 	select {
@@ -62,6 +70,17 @@ func TestAnObjectTaintedByAnEvictionIsNotReplacedUnapproved(t *testing.T) {
 	f.contains("the message", sc.Ready(ws).Message, "fake_object.second")
 	f.contains("the state", a.State(), f.objects("second")[0].ID)
 	f.wantMade(2)
+}
+
+func TestDeletingTheNamespaceDuringAnApplyKeepsTheState(t *testing.T) {
+	f := start(t)
+	a := f.midApply(fakecloud.After)
+	f.must(f.Client.Delete(f.Ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: f.Namespace}}))
+	a.WaitStalled(api.ReasonNamespaceTerminating)
+	f.wantMade(2)
+	for _, object := range f.objects("") {
+		f.contains("the state", a.State(), object.ID)
+	}
 }
 
 func TestATimedOutApplySavesItsStateAndIsPlannedAgain(t *testing.T) {
@@ -134,12 +153,32 @@ func TestAKillWhileTheGatewayIsDownRepeatsNoCreate(t *testing.T) {
 	}
 }
 
+func TestAKilledReplaceIsNotRepeated(t *testing.T) {
+	f := start(t).withBackend()
+	w := f.chain()
+	w.WaitReady()
+	f.hold(fakecloud.Create, fakecloud.After, func() { w.Update(sc.Var("zone", "b")) })
+	f.kill(w)
+	f.contains("the message", sc.Ready(w.WaitStalled(interrupted)).Message, "fake_object.second")
+	equal(f, "the objects named second", len(f.objects("second")), 1)
+}
+
+func TestAKilledDestroyIsFinishedByItself(t *testing.T) {
+	f := start(t).withBackend()
+	w := f.chain(tofu, sc.DeletionPolicy(api.DeletionDestroy))
+	w.WaitReady()
+	f.hold(fakecloud.Delete, fakecloud.After, func() { w.Delete() })
+	f.kill(w)
+	w.WaitGone()
+	equal(f, "the objects left", len(f.objects("")), 0)
+}
+
 func TestAKilledUpdateIsPlannedAgainByItself(t *testing.T) {
 	f := start(t)
 	w := f.chain()
 	w.WaitReady()
 	f.hold(fakecloud.Update, fakecloud.Before, func() { w.Update(sc.Var("value", "two")) })
-	f.env.Node.Process(t, w.WaitPod()).Kill()
+	f.kill(w)
 	f.wantWhole(w)
 	equal(f, "the value", f.objects("second")[0].Value, "two")
 }

@@ -42,6 +42,7 @@ var (
 // chain makes three objects, one after the other.
 const chain = `
 variable "value" { default = "one" }
+variable "zone" { default = "a" }
 resource "fake_object" "first" {
   name   = "first"
   secret = "canary-in-the-state"
@@ -49,6 +50,7 @@ resource "fake_object" "first" {
 resource "fake_object" "second" {
   name       = "second"
   value      = var.value
+  zone       = var.zone
   depends_on = [fake_object.first]
 }
 resource "fake_object" "third" {

@@ -115,6 +115,10 @@ resource "terraform_data" "each" {
 output "ids" { value = join(",", [for each in terraform_data.each : each.id]) }
 `
 
+func (f *fixture) heldModule() sc.Edit {
+	return sc.Module(faketest.Header(f.cloud) + `resource "fake_object" "second" { name = "second" }`)
+}
+
 // captureFormat backs up a settled workspace, one whose plan waits, and one that holds an address.
 func (f *fixture) captureFormat(path string) {
 	settled := f.Apply("settled", sc.Module(keptModule), sc.Var("names", []string{"a", "b"}), sc.DeletionPolicy(api.DeletionDestroy), never)
@@ -125,9 +129,9 @@ func (f *fixture) captureFormat(path string) {
 	waiting.WaitPlan()
 	var held *sc.Workspace
 	f.hold(fakecloud.Create, fakecloud.After, func() {
-		held = f.Apply("held", sc.Module(faketest.Header(f.cloud)+`resource "fake_object" "second" { name = "second" }`), never)
+		held = f.Apply("held", f.heldModule(), never)
 	})
-	f.env.Node.Process(f.t, held.WaitPod()).Kill()
+	f.kill(held)
 	held.WaitStalled(interrupted)
 	data, err := json.MarshalIndent(f.backUp(), "", " ")
 	f.must(err)
@@ -150,7 +154,7 @@ func TestTheFirstStoredFormatOpens(t *testing.T) {
 	// The cloud of the capture is gone, so the held module gets this test's.
 	for i, ws := range b.Workspaces {
 		if ws.Name == "held" {
-			sc.Module(faketest.Header(f.cloud) + `resource "fake_object" "second" { name = "second" }`)(&b.Workspaces[i])
+			f.heldModule()(&b.Workspaces[i])
 		}
 	}
 	f.restore(b)

@@ -165,3 +165,26 @@ func TestAStateLargerThanASecretIsKeptWhateverItsOutputs(t *testing.T) {
 	w.WaitReady()
 	equal(f, "the next plan", *w.LastRun().Status.Plan, api.PlanSummary{Outputs: 1})
 }
+
+const encryption = `terraform {
+  encryption {
+    key_provider "pbkdf2" "key" {
+      passphrase = "a passphrase that is long enough"
+      iterations = 200000
+    }
+    method "aes_gcm" "aes" { keys = key_provider.pbkdf2.key }
+    state { method = method.aes_gcm.aes }
+  }
+}
+`
+
+func TestAnEncryptedStateOutlastsAKill(t *testing.T) {
+	f := start(t)
+	w := f.chain(tofu, sc.Files(map[string]string{"encryption.tf": encryption}))
+	w.WaitReady()
+	f.hold(fakecloud.Update, fakecloud.After, func() { w.Update(sc.Var("value", "two")) })
+	f.kill(w)
+	equal(f, "the resources", w.WaitReady().Status.State.Resources, 3)
+	f.wantMade(3)
+	f.lacks("the stored state", w.State(), "canary")
+}
