@@ -226,8 +226,12 @@ type Hold struct {
 	Address string         `json:"address"`
 	Kind    HoldKind       `json:"kind"`
 	Class   diagnose.Class `json:"class"`
+	// Deposed says that a HoldDestroy is for the address's deposed objects, not for its current one.
+	Deposed bool `json:"deposed,omitempty"`
 	// ID is that of the object that may exist untracked, if it is known. It can be a secret.
 	ID string `json:"id,omitempty"`
+	// Replacing says that the object which the state tracks at the address may be the old one.
+	Replacing bool `json:"replacing,omitempty"`
 	// Untaint says that the tainted object is sound and may be kept.
 	Untaint bool `json:"untaint,omitempty"`
 }

@@ -135,7 +135,7 @@ func (r *round) consult(findings []v1alpha1.Finding, progress bool) (worst respo
 		}
 		row := respond(situation{f.Class, planned[f.Address], earlier[key], progress, f.Tainted, f.Unfinished})
 		if row.hold != "" && f.Address != "" {
-			holds = append(holds, ledger.Hold{Address: f.Address, Kind: row.hold, Class: f.Class, Untaint: row.untaint})
+			holds = append(holds, ledger.Hold{Address: f.Address, Kind: row.hold, Class: f.Class, Untaint: row.untaint, Replacing: planned[f.Address] == plan.Replace})
 		} else if f.Tainted {
 			holds = append(holds, ledger.Hold{Address: f.Address, Kind: ledger.HoldTaint, Class: f.Class})
 		}

@@ -1,11 +1,11 @@
 package policy
 
 import (
-	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/driftsafe/driftsafe/api/v1alpha1"
+	"github.com/driftsafe/driftsafe/internal/diagnose"
 	"github.com/driftsafe/driftsafe/internal/ledger"
 	"github.com/driftsafe/driftsafe/internal/protocol"
 )
@@ -36,7 +36,12 @@ type Surroundings struct {
 
 // Depart says what to do with a workspace that is being deleted. With Stay, it may say why no run can start.
 func Depart(ws *v1alpha1.TerraformWorkspace, l *ledger.Ledger, s Surroundings) (Departure, *Obstacle) {
-	untracked := slices.ContainsFunc(l.Holds, func(h ledger.Hold) bool { return h.Kind == ledger.HoldCreate })
+	var untracked []string
+	for _, h := range l.Holds {
+		if h.Kind == ledger.HoldCreate {
+			untracked = append(untracked, h.Address)
+		}
+	}
 	empty := l.Empty()
 	destroys := Destroys(ws) && l.Adopted && !s.Uninstalling
 	onlyCopy := l.Rescued != nil || l.State.Backend.Type == protocol.Managed
@@ -49,10 +54,14 @@ func Depart(ws *v1alpha1.TerraformWorkspace, l *ledger.Ledger, s Surroundings) (
 		return Stay, Obstruct(Invalid, v1alpha1.ReasonNamespaceTerminating,
 			"The namespace is being deleted, so no pod can start, and the state would go with it. Nothing has been destroyed. "+
 				"Save the state: kubectl driftsafe state pull %[1]s > %[1]s.tfstate. Then let go: kubectl driftsafe release %[1]s", ws.Name)
-	case empty && !untracked && (destroys || !l.Adopted && len(l.Versions) == 0):
+	case empty && len(untracked) == 0 && (destroys || !l.Adopted && len(l.Versions) == 0):
 		return Purge, nil
 	case destroys && !empty:
 		return Stay, nil
+	case destroys:
+		return Stay, Obstruct(Invalid, string(diagnose.Interrupted),
+			"Everything tracked is destroyed, but %s may exist untracked. Remove what exists by hand (kubectl driftsafe imports %[2]s "+
+				"shows the known ids), and then run: kubectl driftsafe release %[2]s", list(untracked), ws.Name)
 	}
 	return Leave, nil
 }

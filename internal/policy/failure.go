@@ -103,7 +103,7 @@ func (r *round) stateFailure(class diagnose.Class, message string) ledger.Ending
 	if r.run.Spec.Trigger == v1alpha1.TriggerPreview {
 		return ledger.Ending{Outcome: v1alpha1.OutcomeFailed, Note: note}
 	}
-	r.raise(newFinding(class, "", ""))
+	r.raise(r.newFinding(class, "", ""))
 	pause(r.l, ledger.Pause{Note: note})
 	return ledger.Ending{Outcome: v1alpha1.OutcomePaused, Note: note}
 }

@@ -3,6 +3,7 @@ package policy
 import (
 	"cmp"
 	"slices"
+	"strings"
 
 	"github.com/driftsafe/driftsafe/api/v1alpha1"
 	"github.com/driftsafe/driftsafe/internal/diagnose"
@@ -17,7 +18,7 @@ var Classes = []diagnose.Class{
 
 // judgedByPlan lists the classes that are over once a plan no longer shows them.
 var judgedByPlan = []diagnose.Class{
-	diagnose.StateNotSaved, diagnose.StateLost, diagnose.NondeterministicManifest, diagnose.PerpetualDiff,
+	diagnose.StateNotSaved, diagnose.StateLost, diagnose.NondeterministicManifest, diagnose.NondeterministicValue, diagnose.PerpetualDiff,
 }
 
 func compareFindings(a, b v1alpha1.Finding) int {
@@ -36,19 +37,22 @@ func sameFinding(f v1alpha1.Finding) func(v1alpha1.Finding) bool {
 	}
 }
 
-func toFinding(f diagnose.Finding) v1alpha1.Finding {
+func (r *round) toFinding(f diagnose.Finding) v1alpha1.Finding {
 	f = diagnose.Advise(f)
+	// The catalogue's commands have placeholders, since `explain` knows no workspace.
+	quoted := "'" + strings.ReplaceAll(f.Address, "'", `'\''`) + "'"
+	f.Hint = strings.NewReplacer(" NAME", " "+r.ws.Name, "--exclude ADDRESS", "--exclude "+quoted).Replace(f.Hint)
 	return v1alpha1.Finding{Class: string(f.Class), Cause: string(f.Cause), Address: f.Address, Path: clip(f.Path, 1024), Hint: clip(f.Hint, 2048)}
 }
 
-func newFinding(class diagnose.Class, address, path string) v1alpha1.Finding {
-	return toFinding(diagnose.Finding{Class: class, Address: address, Path: path})
+func (r *round) newFinding(class diagnose.Class, address, path string) v1alpha1.Finding {
+	return r.toFinding(diagnose.Finding{Class: class, Address: address, Path: path})
 }
 
 // reportedFindings returns the report's findings, in its order.
 func (r *round) reportedFindings() (findings []v1alpha1.Finding) {
 	for _, f := range r.Report.Findings {
-		findings = append(findings, toFinding(f.Finding))
+		findings = append(findings, r.toFinding(f.Finding))
 	}
 	return findings
 }

@@ -239,7 +239,7 @@ func Unwritable(ws *v1alpha1.TerraformWorkspace, l *ledger.Ledger, facts Facts, 
 	if r.run.Spec.Trigger == v1alpha1.TriggerPreview {
 		return r.end(v1alpha1.OutcomeFailed, note)
 	}
-	r.raise(newFinding(diagnose.StateNotSaved, "", ""))
+	r.raise(r.newFinding(diagnose.StateNotSaved, "", ""))
 	// The next check tries again, so it comes sooner than usual, the first few times.
 	l.Retry.Count++
 	l.Check.Failures = int(l.Retry.Count)

@@ -16,11 +16,13 @@ func addHolds(l *ledger.Ledger, holds ...ledger.Hold) {
 	type key struct {
 		address string
 		kind    ledger.HoldKind
+		deposed bool
 	}
 	known := map[key]bool{}
 	l.Holds = slices.DeleteFunc(append(l.Holds, holds...), func(h ledger.Hold) bool {
-		seen := known[key{h.Address, h.Kind}]
-		known[key{h.Address, h.Kind}] = true
+		k := key{h.Address, h.Kind, h.Deposed}
+		seen := known[k]
+		known[k] = true
 		return seen
 	})
 }
@@ -42,7 +44,7 @@ func (r *round) readJournal() {
 			continue
 		}
 		if !journal.Final {
-			holds = append(holds, ledger.Hold{Address: c.Address, Kind: ledger.HoldCreate, Class: diagnose.Interrupted, ID: ids[c.Address]})
+			holds = append(holds, ledger.Hold{Address: c.Address, Kind: ledger.HoldCreate, Class: diagnose.Interrupted, ID: ids[c.Address], Replacing: c.Action == plan.Replace})
 		}
 		holds = append(holds, ledger.Hold{Address: c.Address, Kind: ledger.HoldTaint, Class: diagnose.Interrupted})
 	}
@@ -64,7 +66,8 @@ func (r *round) blocks() func(ledger.Hold) bool {
 			case ledger.HoldTaint:
 				return c.Action == plan.Replace && c.Tainted
 			default:
-				return c.Action.Destroys() && (!r.run.Destroy || r.l.Allowed != nil)
+				sameObject := h.Deposed == (c.Deposed != "") || !r.Report.Plan.Described // an outline does not tell
+				return c.Action.Destroys() && sameObject && (!r.run.Destroy || r.l.Allowed != nil)
 			}
 		})
 	}
@@ -79,7 +82,8 @@ func (r *round) reviewHolds() {
 	blocks, tracked := r.blocks(), setOf(r.Report.State.Addresses)
 	r.l.Holds = slices.DeleteFunc(r.l.Holds, func(h ledger.Hold) bool {
 		if r.run.Destroy && tracked[h.Address] {
-			return false // a plan to destroy shows neither taints nor what the module would create
+			// A plan to destroy shows neither taints nor what the module would create.
+			return h.Kind == ledger.HoldCreate && !h.Replacing
 		}
 		return !blocks(h) && (h.Kind != ledger.HoldCreate || tracked[h.Address])
 	})
@@ -97,7 +101,7 @@ func (r *round) holdUnplanned() {
 	}
 	var holds []ledger.Hold
 	for _, c := range (coverage{spent: allowed.Spent}).uncovered(r.Allowed, r.Report.Plan).Changes {
-		hold := ledger.Hold{Address: c.Address, Kind: ledger.HoldDestroy, Class: diagnose.ActionChanged}
+		hold := ledger.Hold{Address: c.Address, Kind: ledger.HoldDestroy, Class: diagnose.ActionChanged, Deposed: c.Deposed != ""}
 		if classes[c.Address] == diagnose.ResultDiffers {
 			hold.Class = diagnose.ResultDiffers
 		}
@@ -162,7 +166,7 @@ func (r *round) findingOf(h ledger.Hold) v1alpha1.Finding {
 			return f
 		}
 	}
-	return newFinding(h.Class, h.Address, "")
+	return r.newFinding(h.Class, h.Address, "")
 }
 
 // untaintable lists the sound objects that the plan would replace only because they are still tainted.

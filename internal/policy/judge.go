@@ -53,7 +53,7 @@ func (r *round) judge() protocol.Step {
 // provider's schema.
 func (r *round) needsDetails() bool {
 	l := r.l
-	return r.drifting() || len(r.ws.Spec.Rules) > 0 || len(l.Drift) > 0 || l.Waiting != nil || len(r.run.Stuck) > 0 ||
+	return r.drifting() || len(r.ws.Spec.Rules) > 0 || len(l.Drift) > 0 || l.Waiting != nil || len(r.suspects()) > 0 ||
 		l.Allowed != nil && l.Allowed.Approval != nil ||
 		slices.ContainsFunc(r.Report.Plan.Changes, func(c plan.Change) bool {
 			return c.Outside || c.Type == plan.HelmRelease && c.Action != plan.Delete || c.Action.Destroys() && l.Allowed != nil && l.Allowed.Recovering
@@ -63,7 +63,7 @@ func (r *round) needsDetails() bool {
 // needsProbe says whether a second plan could change the decision.
 func (r *round) needsProbe() bool {
 	p := r.Report.Plan
-	if len(r.run.Stuck) > 0 || r.onlyValuesMoved() {
+	if len(r.suspects()) > 0 || r.onlyValuesMoved() {
 		return true
 	}
 	// Drift is explained by an outside change. Any other diff under unchanged inputs may be noise.
@@ -78,19 +78,28 @@ func (r *round) needsProbe() bool {
 	return !slices.ContainsFunc(p.Changes, func(c plan.Change) bool { return c.Outside && !c.Scratch }) && slices.ContainsFunc(p.Outputs, unexplained)
 }
 
+// suspects lists the attributes that made an apply fail, and may differ on every plan.
+func (r *round) suspects() []v1alpha1.Finding {
+	if p := r.l.Pause; p != nil && p.Reason == string(diagnose.NondeterministicValue) {
+		return slices.DeleteFunc(openFindings(r.l.Findings), func(f v1alpha1.Finding) bool { return f.Class != p.Reason })
+	}
+	return r.run.Stuck
+}
+
 // nondeterminism lists what a probe has proven to differ on every plan, and to matter.
 func (r *round) nondeterminism() (findings []v1alpha1.Finding) {
+	suspects := r.suspects()
 	for _, c := range r.Report.Plan.Changes {
 		for _, f := range c.Fields {
 			switch {
 			case !f.Unstable:
 			case f.Rendered != nil && !c.InputsMoved:
-				findings = append(findings, v1alpha1.Finding{
-					Class: string(diagnose.NondeterministicManifest), Cause: string(diagnose.HelmManifest), Address: c.Address, Path: f.Path,
+				findings = append(findings, r.toFinding(diagnose.Finding{
+					Class: diagnose.NondeterministicManifest, Cause: diagnose.HelmManifest, Address: c.Address, Path: f.Path,
 					Hint: diagnose.ManifestAdvice(f.Rendered.Object, f.Rendered.Field, f.Rendered.Function),
-				})
-			case slices.ContainsFunc(r.run.Stuck, func(s v1alpha1.Finding) bool { return s.Address == c.Address && overlap(f.Path, s.Path) }):
-				findings = append(findings, newFinding(diagnose.NondeterministicValue, c.Address, f.Path))
+				}))
+			case slices.ContainsFunc(suspects, func(s v1alpha1.Finding) bool { return s.Address == c.Address && overlap(f.Path, s.Path) }):
+				findings = append(findings, r.newFinding(diagnose.NondeterministicValue, c.Address, f.Path))
 			}
 		}
 	}
@@ -112,10 +121,7 @@ func (r *round) fallBackOrPause(findings []v1alpha1.Finding, real *plan.Plan) pr
 	if others := spots(real, anyField); len(others) > 0 {
 		note.Message += " The plan also changes " + describeSpots(others) + "."
 	}
-	// A plan shows whether a manifest is still unstable, but only an apply would show whether a value still fails.
-	p := stickyPause(findings)
-	p.Note, p.Sticky = note, findings[0].Class == string(diagnose.NondeterministicValue)
-	pause(r.l, p)
+	pause(r.l, ledger.Pause{Note: note})
 	r.keepWaiting("", note)
 	return r.end(v1alpha1.OutcomePaused, note)
 }

@@ -28,7 +28,7 @@ func (r *round) checkState() *ledger.Pause {
 			"The backend changed (%s, now %s), and the new one does not hold the state that tracks %d resources. %s, or undo the change. %s",
 			known.Backend.Type, backend.Type, known.Resources, migration(known.Backend, backend, r.ws.Name), confirm)}}
 	case lost:
-		r.raise(newFinding(diagnose.StateLost, "", ""))
+		r.raise(r.newFinding(diagnose.StateLost, "", ""))
 		what := "reads as empty"
 		if seen.Resources > 0 {
 			what = "has another lineage"
