@@ -35,12 +35,11 @@ func (a *app) explainCommand() *cobra.Command {
 			if len(findings) == 0 {
 				a.out.printf("This log has no inconsistency error. The engines print errors on standard error, so capture it with 2>&1.\n")
 			}
+			shown := make([]v1alpha1.Finding, len(findings))
 			for i, f := range findings {
-				if i > 0 {
-					a.out.printf("\n")
-				}
-				a.printFinding("", v1alpha1.Finding{Class: string(f.Class), Cause: string(f.Cause), Address: f.Address, Path: f.Path, Hint: f.Hint})
+				shown[i] = v1alpha1.Finding{Class: string(f.Class), Cause: string(f.Cause), Address: f.Address, Path: f.Path, Hint: f.Hint}
 			}
+			a.printFindings("", shown)
 		})
 	}
 	return cmd

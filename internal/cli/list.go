@@ -13,6 +13,9 @@ import (
 	"github.com/driftsafe/driftsafe/internal/operate"
 )
 
+// listedMessage is how many characters of a message a list shows without -o wide.
+const listedMessage = 80
+
 func (a *app) listCommand() *cobra.Command {
 	var where scope
 	cmd := &cobra.Command{
@@ -21,7 +24,7 @@ func (a *app) listCommand() *cobra.Command {
 	where.register(cmd)
 	format := outputFlag(cmd, "wide", "name")
 	return a.connected(cmd, func(ctx context.Context, _ []string) error {
-		list, err := a.workspaces(ctx, where)
+		list, err := a.client.Workspaces(ctx, where.query(a.namespace))
 		if err != nil {
 			return err
 		}
@@ -63,8 +66,12 @@ func (a *app) printList(summaries []operate.Summary, where scope, format string)
 		if s.Checked != nil {
 			checked = ago(s.Checked.Time)
 		}
-		if s.Health == operate.Ready && format != "wide" {
+		switch {
+		case format == "wide":
+		case s.Health == operate.Ready:
 			s.Message = ""
+		default:
+			s.Message = cut(s.Message, listedMessage)
 		}
 		rows = append(rows, row(s.Namespace, s.Name, cell{string(s.Health), healthStyles[s.Health]},
 			s.Reason, shortCounts(s.Plan), fmt.Sprint(s.Resources), checked, dash(s.Revision), s.Message))

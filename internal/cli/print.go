@@ -133,8 +133,8 @@ func (p *printer) table(indent string, rows [][]cell) {
 		line, used := indent, len(indent)
 		for i, c := range row {
 			length := utf8.RuneCountInString(c.text)
-			if room := max(terminal-used, leastRoom); terminal > 0 && i == len(row)-1 && length > room {
-				c.text = string([]rune(c.text)[:room-1]) + "…"
+			if terminal > 0 && i == len(row)-1 {
+				c.text = cut(c.text, max(terminal-used, leastRoom))
 			}
 			line += string(p.paint(c.style, c.text)) + strings.Repeat(" ", widths[i]-length+gap)
 			used += widths[i] + gap
@@ -142,6 +142,13 @@ func (p *printer) table(indent string, rows [][]cell) {
 		out.WriteString(strings.TrimRight(line, " ") + "\n")
 	}
 	p.printf("%s", painted(out.String()))
+}
+
+func cut(text string, length int) string {
+	if runes := []rune(text); len(runes) > length {
+		return string(runes[:length-1]) + "…"
+	}
+	return text
 }
 
 // ago says how long ago something was, as kubectl does.

@@ -138,7 +138,9 @@ func (a *app) suspendCommand(suspend bool) *cobra.Command {
 // choose returns the named workspaces, or with no names those in a scope.
 func (a *app) choose(ctx context.Context, names []string, where scope) ([]v1alpha1.TerraformWorkspace, error) {
 	if len(names) == 0 {
-		list, err := a.workspaces(ctx, where)
+		query := where.query(a.namespace)
+		query.Exact = true
+		list, err := a.client.Workspaces(ctx, query)
 		if err != nil {
 			return nil, err
 		}

@@ -204,7 +204,7 @@ func (a *app) completeName(cmd *cobra.Command, args []string, prefix string) ([]
 	if err := a.connect(); err != nil {
 		return nil, cobra.ShellCompDirectiveError
 	}
-	list, err := a.client.Workspaces(cmd.Context(), a.namespace, "")
+	list, err := a.client.Workspaces(cmd.Context(), operate.Query{Namespace: a.namespace})
 	if err != nil {
 		return nil, cobra.ShellCompDirectiveError
 	}
@@ -228,9 +228,9 @@ func (s *scope) register(cmd *cobra.Command) {
 	cmd.Flags().StringVarP(&s.selector, "selector", "l", "", "Only workspaces with these labels, such as team=a")
 }
 
-func (a *app) workspaces(ctx context.Context, s scope) (*v1alpha1.TerraformWorkspaceList, error) {
+func (s *scope) query(namespace string) operate.Query {
 	if s.allNamespaces {
-		return a.client.Workspaces(ctx, "", s.selector)
+		namespace = ""
 	}
-	return a.client.Workspaces(ctx, a.namespace, s.selector)
+	return operate.Query{Namespace: namespace, Selector: s.selector}
 }

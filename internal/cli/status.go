@@ -55,9 +55,7 @@ func (a *app) printStatus(d *operate.Detail) {
 	}
 	if len(d.Status.Findings) > 0 {
 		a.out.printf("\n%s\n", a.out.paint(bold, "Findings"))
-		for _, finding := range d.Status.Findings {
-			a.printFinding("  ", finding)
-		}
+		a.printFindings("  ", d.Status.Findings)
 	}
 	if len(d.Status.Drift) > 0 {
 		a.out.printf("\n%s\n", a.out.paint(bold, "Drift"))
@@ -129,6 +127,26 @@ func describeChecks(d *operate.Detail) string {
 		text += ". " + drifted.Message
 	}
 	return text
+}
+
+// printFindings prints as one those findings that differ only in their paths.
+func (a *app) printFindings(indent string, findings []v1alpha1.Finding) {
+	var groups []v1alpha1.Finding
+	paths := map[v1alpha1.Finding][]string{}
+	for _, finding := range findings {
+		group := finding
+		if group.Path = ""; paths[group] == nil {
+			groups = append(groups, group)
+		}
+		paths[group] = append(paths[group], finding.Path)
+	}
+	for i, group := range groups {
+		if i > 0 {
+			a.out.printf("\n")
+		}
+		group.Path = strings.Join(paths[group], " ")
+		a.printFinding(indent, group)
+	}
 }
 
 func (a *app) printFinding(indent string, f v1alpha1.Finding) {

@@ -108,11 +108,26 @@ func (c *Client) Workspace(ctx context.Context, namespace, name string) (*v1alph
 	return ws, nil
 }
 
-// Workspaces lists the workspaces of a namespace, or of all if it is empty, that match a label selector.
-func (c *Client) Workspaces(ctx context.Context, namespace, selector string) (*v1alpha1.TerraformWorkspaceList, error) {
+// Query chooses workspaces.
+type Query struct {
+	// Namespace is empty for all.
+	Namespace string
+	// Selector is a label selector.
+	Selector string
+	// Exact rules out the API server's cache, which is several times faster and may be a moment behind.
+	Exact bool
+}
+
+// Workspaces lists workspaces.
+func (c *Client) Workspaces(ctx context.Context, q Query) (*v1alpha1.TerraformWorkspaceList, error) {
+	resourceVersion := "0"
+	if q.Exact {
+		resourceVersion = ""
+	}
 	// The typed client would parse a long list twice, the first time only to learn its kind.
 	result := c.core.RESTClient().Get().AbsPath("/apis", v1alpha1.GroupVersion.String()).
-		NamespaceIfScoped(namespace, namespace != "").Resource(workspaceResource).Param("labelSelector", selector).
+		NamespaceIfScoped(q.Namespace, q.Namespace != "").Resource(workspaceResource).
+		Param("labelSelector", q.Selector).Param("resourceVersion", resourceVersion).
 		SetHeader("Accept", runtime.ContentTypeJSON).Do(ctx)
 	body, err := result.Raw()
 	if apierrors.IsNotFound(err) {

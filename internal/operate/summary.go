@@ -149,7 +149,7 @@ type FleetEvent struct {
 // WatchFleet sends the workspaces of a namespace, or of all, and then their changes. It returns nil when the API
 // server ends the watch; the caller then starts over.
 func (c *Client) WatchFleet(ctx context.Context, namespace string, send func(FleetEvent) error) error {
-	list, err := c.Workspaces(ctx, namespace, "")
+	list, err := c.Workspaces(ctx, Query{Namespace: namespace})
 	if err != nil {
 		return err
 	}
