@@ -169,7 +169,7 @@ func TestRefusedDownloads(t *testing.T) {
 	}
 	for _, status := range []int{0, http.StatusNotFound} {
 		p.with(func(h *held) { h.bodies[protocol.RouteState], h.status[protocol.RouteState] = []byte("torn"), status })
-		p.failed(p.assign(protocol.Assignment{Module: inline(oneResource)}), protocol.FailedEngine, "state restore")
+		p.failed(p.assign(protocol.Assignment{Module: inline(oneResource)}), protocol.FailedMissing, "state restore")
 	}
 }
 

@@ -22,7 +22,7 @@ type unsavedError struct{ error }
 func (e *unsavedError) Unwrap() error { return e.error }
 
 func unreadableState(why string) *failure {
-	return &failure{Kind: protocol.FailedEngine, Message: fmt.Sprintf(
+	return &failure{Kind: protocol.FailedMissing, Message: fmt.Sprintf(
 		"The stored state cannot be read (%s). Go back to an earlier version with `kubectl driftsafe state restore`.", why)}
 }
 
