@@ -46,7 +46,7 @@ func (r *RunReconciler) record(ctx context.Context, ws *v1alpha1.TerraformWorksp
 				return due, nil
 			}
 		}
-		object.Status = *run.RunStatus.DeepCopy()
+		object.Status = *run.DeepCopy()
 		if err := r.API.Status().Update(ctx, object); err != nil {
 			return time.Time{}, client.IgnoreNotFound(err)
 		}

@@ -190,7 +190,6 @@ func TestImportsAndRelease(t *testing.T) {
 	blocks := u.run("imports", "app").says("to = fake_object.a").out.String()
 	w.Update(scenario.Module(module + strings.Replace(blocks, `""`, `"`+objects[0].ID+`"`, 1)))
 	w.WaitReady()
-	u.run("reconcile", "app", "--wait") // a hold lasts until a plan finds its object tracked
 	u.run("imports", "app").prints("")
 
 	scenario.Must(t, cloud.Inject(s.Ctx, fakecloud.Fault{Kind: fakecloud.Deny, Name: "a"}))

@@ -115,14 +115,13 @@ func (s *session) says(parts ...string) *session {
 	return s
 }
 
-func (s *session) hides(parts ...string) *session {
+func (s *session) hides(parts ...string) {
 	s.t.Helper()
 	for _, part := range parts {
 		if strings.Contains(s.text(), part) {
 			s.t.Errorf("%q says %q", s.args, part)
 		}
 	}
-	return s
 }
 
 func (s *session) prints(want string) {

@@ -32,7 +32,7 @@ func newRun(t *testing.T, release, caFile string, config, lock []byte) run {
 	return r
 }
 
-func (r run) command(name string) string {
+func (r run) command(name string) {
 	r.t.Helper()
 	cmd := exec.Command(r.engine, name, "-no-color")
 	cmd.Dir, cmd.Env = r.dir, r.env
@@ -40,7 +40,6 @@ func (r run) command(name string) string {
 	if err != nil || strings.Contains(string(out), "CLI configuration") {
 		r.t.Fatalf("%s: %v\n%s", name, err, out)
 	}
-	return string(out)
 }
 
 // init does what the runner does, and returns the lock file.

@@ -49,6 +49,9 @@ func (m *Module) readFolder(dir string) (*folder, error) {
 		if err != nil {
 			return nil, err
 		}
+		if err := refuseMarkedJSON(shown, data); err != nil {
+			return nil, err
+		}
 		file, err := parse(shown, data)
 		if err != nil {
 			return nil, err
@@ -97,7 +100,15 @@ func clean(data []byte) []byte {
 	return bytes.ReplaceAll(bytes.TrimPrefix(data, []byte("\ufeff")), []byte("\r\n"), []byte("\n"))
 }
 
-// parse reads HCL's native syntax or, going by the name, its JSON.
+// refuseMarkedJSON names what is wrong with a file that the engine reads by itself, and would only call invalid.
+func refuseMarkedJSON(name string, data []byte) error {
+	if strings.HasSuffix(name, ".json") && bytes.HasPrefix(data, []byte("\ufeff")) {
+		return specErrorf("%s starts with a byte-order mark, which the engine does not accept in JSON. Save it as UTF-8 without one.", name)
+	}
+	return nil
+}
+
+// parse reads HCL's native syntax or, going by the name, its JSON. A heredoc may end the file, as after YAML's |-.
 func parse(name string, data []byte) (*hcl.File, error) {
 	if !utf8.Valid(data) {
 		return nil, &SyntaxError{Place: name + ":1", Summary: "The file is not saved as UTF-8"}
@@ -106,6 +117,6 @@ func parse(name string, data []byte) (*hcl.File, error) {
 		file, diags := hcljson.Parse(clean(data), name)
 		return file, syntaxError(diags)
 	}
-	file, diags := hclsyntax.ParseConfig(clean(data), name, hcl.InitialPos)
+	file, diags := hclsyntax.ParseConfig(append(clean(data), '\n'), name, hcl.InitialPos)
 	return file, syntaxError(diags)
 }

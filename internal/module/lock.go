@@ -89,7 +89,7 @@ func (l *Lock) Versions() ([]string, error) {
 	data, err := l.read()
 	var versions []string
 	for _, b := range lockedProviders(data) {
-		version, _ := text(attributes(b.Body, "version")["version"])
+		version := text(attributes(b.Body, "version")["version"])
 		versions = append(versions, b.Labels[0]+" "+version)
 	}
 	slices.Sort(versions)

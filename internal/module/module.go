@@ -179,8 +179,8 @@ func (f *folder) calls() []call {
 			continue // An override of the arguments alone.
 		}
 		c := call{name: b.Labels[0], at: b.DefRange}
-		c.source, _ = text(attrs["source"])
-		c.version, _ = text(attrs["version"])
+		c.source = text(attrs["source"])
+		c.version = text(attrs["version"])
 		c.computed = c.source == "" || attrs["version"] != nil && c.version == ""
 		calls = append(calls, c)
 	}
@@ -206,9 +206,9 @@ func constant(attr *hcl.Attribute) (cty.Value, bool) {
 	return v, !diags.HasErrors() && v.IsWhollyKnown() && !v.IsNull()
 }
 
-func text(attr *hcl.Attribute) (string, bool) {
+func text(attr *hcl.Attribute) string {
 	if v, ok := constant(attr); ok && v.Type() == cty.String {
-		return v.AsString(), true
+		return v.AsString()
 	}
-	return "", false
+	return ""
 }

@@ -1,6 +1,7 @@
 package module
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -99,7 +100,11 @@ func (in *Inputs) noteImplicit(environ []string) error {
 	}
 	for _, e := range entries {
 		if name := strings.TrimSuffix(e.Name(), ".json"); name == "terraform.tfvars" || strings.HasSuffix(name, ".auto.tfvars") {
-			if err := in.setPath(e.Name()); err != nil {
+			data, err := in.module.readFile(e.Name())
+			if err != nil {
+				return err
+			}
+			if err := cmp.Or(refuseMarkedJSON(e.Name(), data), in.setFile(e.Name(), data, false)); err != nil {
 				return err
 			}
 		}

@@ -32,9 +32,10 @@ func sample() *StateFile { return must(ReadStateFile(strings.NewReader(sampleSta
 
 func TestAddressesMatchAsInTerraform(t *testing.T) {
 	keyed, nested := `module.m["x.y"].a.one["k \"1\" $${v}"]`, `module.m["x.y"].module.n.a.one`
+	pasted := " a.one_more[ 1 ]\n"
 	for address, want := range map[string][]string{
 		"a.one":                    {"a.one"},
-		" a.one_more[ 1 ]\n":       {"a.one_more[1]"},
+		pasted:                     {"a.one_more[1]"},
 		"a.one_more":               {"a.one_more[0]", "a.one_more[1]", "a.one_more[10]"},
 		"data.a.one":               {"data.a.one"},
 		"module.m":                 {keyed, nested},

@@ -32,7 +32,7 @@ func (r *round) reporting() bool {
 func withoutNoise(p *plan.Plan) *plan.Plan {
 	unstable := func(f plan.Field) bool { return f.Unstable && !f.Outside }
 	stable := func(fields []plan.Field) []plan.Field { return slices.DeleteFunc(slices.Clone(fields), unstable) }
-	real := &plan.Plan{Outputs: stable(p.Outputs)}
+	signal := &plan.Plan{Outputs: stable(p.Outputs)}
 	for _, c := range p.Changes {
 		inPlace := (c.Action == plan.Update || c.Action == plan.Replace) && !c.Tainted && c.Import == "" && c.MovedFrom == ""
 		noisy := inPlace && slices.ContainsFunc(c.Fields, unstable)
@@ -41,13 +41,13 @@ func withoutNoise(p *plan.Plan) *plan.Plan {
 			c.Fields = slices.DeleteFunc(stable(c.Fields), func(f plan.Field) bool { return !f.Changed() || f.Unknown && !f.Outside })
 		}
 		if !c.Scratch && (!noisy || len(c.Fields) > 0) {
-			real.Changes = append(real.Changes, c)
+			signal.Changes = append(signal.Changes, c)
 		}
 	}
-	if len(real.Changes) == 0 && len(p.Changes) > 0 {
-		real.Outputs = slices.DeleteFunc(real.Outputs, func(f plan.Field) bool { return f.Unknown })
+	if len(signal.Changes) == 0 && len(p.Changes) > 0 {
+		signal.Outputs = slices.DeleteFunc(signal.Outputs, func(f plan.Field) bool { return f.Unknown })
 	}
-	return real
+	return signal
 }
 
 func anyField(plan.Field) bool { return true }
@@ -84,10 +84,10 @@ func spots(p *plan.Plan, keep func(plan.Field) bool) (found []v1alpha1.DriftedRe
 
 // noteDrift remembers what has drifted. Under new inputs, only an outside change is drift, and it is added to what
 // is known, because a failed apply writes it to the state, where the next plan no longer sees it.
-func (r *round) noteDrift(real *plan.Plan) {
+func (r *round) noteDrift(signal *plan.Plan) {
 	l := r.l
 	if r.drifting() {
-		l.Drift, l.Observed = spots(real, anyField), r.run.Inputs != l.Settled
+		l.Drift, l.Observed = spots(signal, anyField), r.run.Inputs != l.Settled
 		return
 	}
 	if l.Observed {
@@ -98,7 +98,7 @@ func (r *round) noteDrift(real *plan.Plan) {
 	for _, f := range openFindings(l.Findings) {
 		ours[f.Address] = true
 	}
-	outside := &plan.Plan{Changes: slices.DeleteFunc(slices.Clone(real.Changes), func(c plan.Change) bool { return !c.Outside || ours[c.Address] })}
+	outside := &plan.Plan{Changes: slices.DeleteFunc(slices.Clone(signal.Changes), func(c plan.Change) bool { return !c.Outside || ours[c.Address] })}
 	known := indexSpots(l.Drift)
 	for _, spot := range spots(outside, func(f plan.Field) bool { return f.Outside }) {
 		if i, found := known[spot.Address]; !found {

@@ -35,15 +35,15 @@ func (r *round) judge() protocol.Step {
 	if !p.Probed && r.needsProbe() {
 		return r.next(protocol.Step{Kind: protocol.StepProbe, Plan: r.run.Options, Message: "Planning again, to see what differs on every plan."})
 	}
-	real := withoutNoise(p)
-	r.noteDrift(real)
+	signal := withoutNoise(p)
+	r.noteDrift(signal)
 	if findings := r.nondeterminism(); len(findings) > 0 {
-		return r.fallBackOrPause(findings, real)
+		return r.fallBackOrPause(findings, signal)
 	}
 	if stuck := r.run.Stuck; len(stuck) > 0 {
 		return r.pause(stickyPause(stuck))
 	}
-	if r.drifting() && real.Empty() {
+	if r.drifting() && signal.Empty() {
 		return r.settle()
 	}
 	return r.gate()
@@ -106,7 +106,7 @@ func (r *round) nondeterminism() (findings []v1alpha1.Finding) {
 	return findings
 }
 
-func (r *round) fallBackOrPause(findings []v1alpha1.Finding, real *plan.Plan) protocol.Step {
+func (r *round) fallBackOrPause(findings []v1alpha1.Finding, signal *plan.Plan) protocol.Step {
 	r.conclude(findings...)
 	if len(r.ws.Spec.Nondeterminism.FallbackVars) > 0 && !r.l.Fallback {
 		// The fallback variables are new inputs, so what they change is no drift.
@@ -118,7 +118,7 @@ func (r *round) fallBackOrPause(findings []v1alpha1.Finding, real *plan.Plan) pr
 		return r.plan("The plan differs each time. Planning with nondeterminism.fallbackVars.")
 	}
 	note := findingsNote(findings)
-	if others := spots(real, anyField); len(others) > 0 {
+	if others := spots(signal, anyField); len(others) > 0 {
 		note.Message += " The plan also changes " + describeSpots(others) + "."
 	}
 	pause(r.l, ledger.Pause{Note: note})

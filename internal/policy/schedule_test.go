@@ -51,7 +51,7 @@ func TestRulesNeverFailOpen(t *testing.T) {
 		`change.action == "update" && ".size" in change.paths`: "rule r matches fake.a",
 		`change.type.startsWith("aws_")`:                       "",
 		`change.paths[3] == ".zone"`:                           "rule r fails on fake.a",
-		`change.adress == ""`:                                  "line 1, column 7",
+		`change.unknown == ""`:                                 "line 1, column 7",
 		`change.address`:                                       "must give true or false",
 	} {
 		got := strings.Join(matchRules([]v1alpha1.Rule{{Name: "r", Match: match, Effect: v1alpha1.EffectDeny}}, v1alpha1.EffectDeny, changes), "")

@@ -108,7 +108,10 @@ func (r *runner) serve(life context.Context) error {
 		}
 		endOrphans()
 		debug.FreeOSMemory()
-		assignment, err = r.gateway.next(life)
+		if assignment, err = r.gateway.next(life); disowned(err) {
+			fmt.Println("No longer kept warm.")
+			return nil
+		}
 	}
 	if life.Err() != nil {
 		return nil

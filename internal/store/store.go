@@ -41,8 +41,8 @@ const (
 )
 
 const (
-	secretType corev1.SecretType = "driftsafe.dev/store"
-	dataKey                      = "data"
+	secretType = corev1.SecretType("driftsafe.dev/store")
+	dataKey    = "data"
 	// currentAnnotation lets people find the current state with kubectl alone: "<name> <chunks>".
 	currentAnnotation = "driftsafe.dev/current-state"
 )

@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"testing"
 
 	"github.com/driftsafe/driftsafe/internal/diagnose"
@@ -95,7 +96,7 @@ func (w *workspace) apply() outcome { return w.run("apply", "-json", "-paralleli
 
 func (w *workspace) converge() {
 	w.Helper()
-	if errs := append(w.plan().errors, w.apply().errors...); len(errs) > 0 {
+	if errs := slices.Concat(w.plan().errors, w.apply().errors); len(errs) > 0 {
 		w.Fatalf("plan and apply failed: %+v", errs)
 	}
 }
