@@ -11,6 +11,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -288,7 +289,7 @@ func TestEnginesFetchModulesWithGitEnv(t *testing.T) {
 			must(t, err)
 			cmd := exec.Command(testtool.Engine(t, release), "get", "-no-color")
 			cmd.Dir = write(t, files{"main.tf": `module "a" { source = "git::` + url + `//modules/a?ref=main" }`})
-			cmd.Env = append(env, "PATH="+os.Getenv("PATH"), "HOME="+t.TempDir(), "CHECKPOINT_DISABLE=1")
+			cmd.Env = slices.Concat(env, []string{"PATH=" + os.Getenv("PATH"), "HOME=" + t.TempDir(), "CHECKPOINT_DISABLE=1"})
 			if out, err := cmd.CombinedOutput(); err != nil {
 				t.Fatalf("%s, %s: %v\n%s", release, url, err, out)
 			}
