@@ -23,6 +23,7 @@ func idle(b *bench) {
 	b.create("app", sc.Files(tenIDs))
 	b.quiet()
 	atMost("The idle manager's memory", b.memory(b.manager(), "VmRSS"), 60, "MiB")
+	note("  of that, not mapped from its binary", "%.1f MiB", b.memory(b.manager(), "RssAnon"))
 }
 
 func (b *bench) scaleManager(replicas string) {
@@ -85,7 +86,7 @@ func writes(b *bench) {
 		for _, kind := range []string{"secrets", "terraformworkspaces", "workspaceruns"} {
 			parts = append(parts, fmt.Sprint(after[kind]-before[kind], " ", kind))
 		}
-		note("API writes of "+title+", beside its Job and Events", "%s; %+d bytes stored", strings.Join(parts, ", "), b.storedBytes()-stored)
+		note("API writes of "+title+" (Job and Events aside)", "%s; %+d bytes stored", strings.Join(parts, ", "), b.storedBytes()-stored)
 	}
 	count("a create", func() { b.create("app", sc.Files(tenIDs)) })
 	count("a change", func() { b.sample("app", inSync, b.grow("app", 11)) })

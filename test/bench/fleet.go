@@ -3,6 +3,7 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 	"net/http"
 	"net/http/cgi"
@@ -15,6 +16,7 @@ import (
 	"time"
 
 	batchv1 "k8s.io/api/batch/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	api "github.com/driftsafe/driftsafe/api/v1alpha1"
 	"github.com/driftsafe/driftsafe/internal/store"
@@ -81,7 +83,7 @@ func sharedRepository(b *bench) {
 // templateName is the one workspace of a settled fleet that has really been applied.
 const templateName = "template"
 
-// settle makes a fleet of n settled workspaces, with no runs: it copies the ledger of one while the manager is stopped.
+// settle makes a fleet of n settled workspaces, with no runners: it copies the ledger and run of one while the manager is stopped.
 func (b *bench) settle(n int) {
 	b.create(templateName, sc.Files(tenIDs))
 	template := b.Workspace(templateName)
@@ -95,13 +97,13 @@ func (b *bench) settle(n int) {
 		run.Name, run.Spec.Workspace, run.Spec.StateName = ws.Name+"-1-copy", ws.Name, ws.Name
 		*entry.Ledger = *settled
 		entry.Run, entry.LastRun = &run, run.Name
-		if err := ledgers.Commit(b.Ctx, entry); err != nil {
-			return err
-		}
-		return b.Client.Create(b.Ctx, ws)
+		record := &api.WorkspaceRun{Spec: run.Spec, ObjectMeta: metav1.ObjectMeta{
+			Namespace: b.Namespace, Name: run.Name, Labels: map[string]string{api.WorkspaceLabel: ws.Name},
+		}}
+		// The manager fills in the status of both.
+		return errors.Join(ledgers.Commit(b.Ctx, entry), b.Client.Create(b.Ctx, record), b.Client.Create(b.Ctx, ws))
 	})
 	b.timed(n-1, func(ws *workspace) bool { return ws.Name != templateName && inSync(ws) }, b.startManager)
-	b.Workspace(named("app", n-2)).LastRun()
 }
 
 func list(b *bench) {

@@ -20,10 +20,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/go-logr/logr"
 	toolscache "k8s.io/client-go/tools/cache"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
-	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	api "github.com/driftsafe/driftsafe/api/v1alpha1"
 	dev "github.com/driftsafe/driftsafe/test/devcluster"
@@ -139,7 +137,6 @@ func countApplies(s *sc.Scenario) func() int {
 		defer mu.Unlock()
 		byRun[run.Name] = len(slices.DeleteFunc(sc.Steps(run), func(step string) bool { return step != "Apply" }))
 	}
-	log.SetLogger(logr.Discard()) // It would report each outage.
 	runs, err := cache.New(s.Config, cache.Options{Scheme: s.Client.Scheme(), DefaultNamespaces: map[string]cache.Config{s.Namespace: {}}})
 	sc.Must(s.T, err)
 	informer, err := runs.GetInformer(s.Ctx, &api.WorkspaceRun{})

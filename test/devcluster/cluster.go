@@ -15,9 +15,11 @@ import (
 	"path/filepath"
 	"strings"
 
+	"github.com/go-logr/logr"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/client-go/tools/clientcmd"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/driftsafe/driftsafe/api/v1alpha1"
 	"github.com/driftsafe/driftsafe/internal/testtool"
@@ -33,6 +35,7 @@ func Path(name string) string { return filepath.Join(testtool.Root(), name) }
 // Connect returns this checkout's cluster, whatever $KUBECONFIG says: these tests kill parts of it.
 func Connect(tb scenario.TB) *scenario.Cluster {
 	tb.Helper()
+	log.SetLogger(logr.Discard()) // Clients would report each outage that a test causes.
 	config, err := clientcmd.BuildConfigFromFlags("", Path(".dev/kubeconfig"))
 	if err != nil {
 		tb.Fatalf("%v: run `make dev-up`", err)

@@ -3,6 +3,7 @@
 package e2e_test
 
 import (
+	"strings"
 	"testing"
 	"time"
 
@@ -20,13 +21,13 @@ func TestCreateAndChangeTakeOneJobAndOneInitEach(t *testing.T) {
 			w := f.Apply("app", f.chain, sc.Engine(engine))
 			f.contains("the engine", w.WaitReady().Status.Engine, engine)
 			equal(f, "the Jobs of the create", len(w.Jobs()), 1)
-			equal(f, "the inits of the create", steps(w.LastRun(), "Init"), 1)
+			equal(f, "the inits of the create", f.inits(w), 1)
 			f.wantEachMadeOnce()
 
 			w.Update(sc.Var("value", "two"))
 			w.WaitReady()
 			equal(f, "the Jobs after the change", len(w.Jobs()), 2)
-			equal(f, "the inits of the change", steps(w.LastRun(), "Init"), 1)
+			equal(f, "the inits of the change", f.inits(w), 1)
 			equal(f, "the output", w.Outputs()["value"], "two")
 			f.waitPodsSucceeded(w)
 		})
@@ -43,10 +44,10 @@ func TestAWarmRunnerServesChangesAndChecks(t *testing.T) {
 	w.WaitReady()
 	equal(f, "the output", w.Outputs()["value"], "two")
 	equal(f, "the pod of the change", w.LastRun().Status.PodName, pod)
-	equal(f, "the inits of the change", steps(w.LastRun(), "Init"), 0)
 	w.Check()
 	equal(f, "the pod of the check", w.LastRun().Status.PodName, pod)
 	equal(f, "the Jobs", len(w.Jobs()), 1)
+	equal(f, "the inits of all three runs", f.inits(w), 1)
 
 	w.Update(sc.KeepWarm(0))
 	f.waitPodsSucceeded(w)
@@ -62,4 +63,10 @@ func (f *fixture) waitPodsSucceeded(w *sc.Workspace) {
 		}
 		return true
 	})
+}
+
+// inits counts the engine's inits in the pod of the last run.
+func (f *fixture) inits(w *sc.Workspace) int {
+	f.t.Helper()
+	return strings.Count(f.Logs(w.LastRun().Status.PodName), "has been successfully initialized")
 }

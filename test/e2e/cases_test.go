@@ -114,6 +114,7 @@ func TestAManifestOfTheWrongTypePauses(t *testing.T) {
 	w.WaitReady()
 	f.kubectl("patch", "pools.demo.test", "wrong-type", "--type=merge", "--patch", `{"spec": {"gateway": {"host": "a"}}}`)
 	w.Update(sc.Var("port", "81"))
+	w.Approve(w.WaitPlan().ID) // The plan touches what has drifted.
 	found := f.wantFinding(w.WaitStalled(string(diagnose.ResultDiffers)), diagnose.ResultDiffers, "kubernetes_manifest.pool")
 	equal(f, "the cause", found.Cause, string(diagnose.WrongType))
 }
