@@ -42,7 +42,7 @@ func (r *WorkspaceReconciler) depart(ctx context.Context, ws *v1alpha1.Terraform
 		}
 	case policy.Purge:
 		err = r.Store.Purge(ctx, entry.Key)
-	case policy.HandOver:
+	case policy.Bequeath:
 	}
 	if err != nil {
 		return false, nil, err

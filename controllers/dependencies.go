@@ -46,7 +46,7 @@ func (r *WorkspaceReconciler) awaitDependencies(ctx context.Context, ws *v1alpha
 		if _, obstructed := errors.AsType[*policy.Obstacle](err); err != nil && !obstructed {
 			return err
 		}
-		return policy.Obstruct(policy.Dependency, v1alpha1.ReasonWaitingForDependency, "Workspace %s is not Ready for its current inputs.", nameFrom(ws, other))
+		return policy.Obstruct(policy.Missing, v1alpha1.ReasonWaitingForDependency, "Workspace %s is not Ready for its current inputs.", nameFrom(ws, other))
 	}
 	return nil
 }
@@ -76,7 +76,7 @@ func (r *WorkspaceReconciler) awaitDependants(ctx context.Context, ws *v1alpha1.
 		return nil
 	}
 	slices.Sort(names)
-	return policy.Obstruct(policy.Dependency, v1alpha1.ReasonWaitingForDependants,
+	return policy.Obstruct(policy.Missing, v1alpha1.ReasonWaitingForDependants,
 		"Workspaces that depend on this one are destroyed first: %s. Destroy or delete them, or remove their references.", strings.Join(names, ", "))
 }
 

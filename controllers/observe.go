@@ -126,7 +126,7 @@ func sourceObstacle(known bool, err error) error {
 	problem, is := errors.AsType[*source.Error](err)
 	switch {
 	case !known:
-		return policy.Obstruct(policy.Unknown, v1alpha1.ReasonQueued, "Asking the source for its revision.")
+		return policy.Obstruct(policy.Unanswered, v1alpha1.ReasonQueued, "Asking the source for its revision.")
 	case !is:
 		return err
 	case problem.Retryable:

@@ -53,7 +53,9 @@ func (r *WorkspaceReconciler) publishOutputs(ctx context.Context, ws *v1alpha1.T
 		}
 		secret.ResourceVersion = existing.ResourceVersion
 	}
-	if secret.Data, err = r.outputsData(ctx, entry); err != nil {
+	if secret.Data, err = r.outputsData(ctx, entry); apierrors.IsNotFound(err) {
+		return outputsFailed("The stored outputs are gone: %v. Restore that Secret, or change an output.", err), nil
+	} else if err != nil {
 		return nil, err
 	}
 	metav1.SetMetaDataLabel(&secret.ObjectMeta, outputsLabel, ws.StateName())

@@ -29,14 +29,14 @@ func (r *WorkspaceReconciler) observeRuns(ctx context.Context, world *policy.Wor
 		return nil
 	case ws.Spec.Suspend:
 		return r.failPreviews(ctx, client.ObjectKeyFromObject(ws), "The workspace is suspended.")
-	case world.Blocked() && world.Obstacle.Kind != policy.Unknown:
+	case world.Obstacle != nil && world.Obstacle.Kind != policy.Unanswered:
 		return r.failPreviews(ctx, client.ObjectKeyFromObject(ws), world.Obstacle.Message)
-	case world.Blocked():
+	case world.Obstacle != nil:
 		return nil
 	}
 	oldest := slices.MinFunc(runs, func(a, b v1alpha1.WorkspaceRun) int { return a.CreationTimestamp.Compare(b.CreationTimestamp.Time) })
 	revision, err := r.previewRevision(world, remote, oldest.Spec.Ref)
-	if obstacle, is := errors.AsType[*policy.Obstacle](err); is && obstacle.Kind == policy.Unknown {
+	if obstacle, is := errors.AsType[*policy.Obstacle](err); is && obstacle.Kind == policy.Unanswered {
 		return nil
 	} else if is {
 		return r.refuseRun(ctx, &oldest, obstacle.Message)

@@ -84,15 +84,18 @@ func (r *RunReconciler) Reconcile(ctx context.Context, req reconcile.Request) (r
 		return reconcile.Result{}, err
 	}
 	entry, err := store.Read(ctx, r.Ledgers, key)
-	if apierrors.IsNotFound(err) || store.IsUnusable(err) || err == nil && entry.Run == nil {
+	if apierrors.IsNotFound(err) || store.IsUnusable(err) {
 		r.Queue.Release(key)
 		return reconcile.Result{}, nil
 	} else if err != nil {
 		return reconcile.Result{}, err
 	}
+	if err := r.releaseUnclaimed(ctx, entry); err != nil || entry.Run == nil {
+		return result(time.Time{}, err)
+	}
 	// A run outlives its workspace, which then is nil.
 	ws := &v1alpha1.TerraformWorkspace{}
-	if err := r.Cache.Get(ctx, client.ObjectKey{Namespace: key.Namespace, Name: entry.Run.Spec.Workspace}, ws); apierrors.IsNotFound(err) {
+	if err := r.Cache.Get(ctx, client.ObjectKey{Namespace: key.Namespace, Name: entry.Run.Spec.Workspace}, ws); apierrors.IsNotFound(err) || err == nil && ws.StateName() != key.State {
 		ws = nil
 	} else if err != nil {
 		return reconcile.Result{}, err
@@ -125,7 +128,7 @@ func (r *RunReconciler) countJobs(ctx context.Context) error {
 		return err
 	}
 	for _, j := range jobs.Items {
-		if key := store.KeyOfSecret(&j); !job.Finished(&j) {
+		if key := store.KeyOfObject(&j); !job.Finished(&j) {
 			r.Queue.Occupy(key)
 			r.Wake(key)
 		}

@@ -25,7 +25,7 @@ import (
 // SetupWithManager says what makes a workspace worth another look.
 func (r *WorkspaceReconciler) SetupWithManager(mgr manager.Manager) (err error) {
 	claimants := func(ctx context.Context, secret client.Object) []reconcile.Request {
-		return r.requests(ctx, secret.GetNamespace(), byState, store.KeyOfSecret(secret).State)
+		return r.requests(ctx, secret.GetNamespace(), byState, store.KeyOfObject(secret).State)
 	}
 	ofRun := func(_ context.Context, run client.Object) []reconcile.Request {
 		return []reconcile.Request{request(run.GetNamespace(), run.(*v1alpha1.WorkspaceRun).Spec.Workspace)}

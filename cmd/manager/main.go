@@ -4,6 +4,7 @@ package main
 import (
 	"flag"
 	"os"
+	"runtime/debug"
 
 	"k8s.io/klog/v2"
 	"sigs.k8s.io/controller-runtime/pkg/client/config"
@@ -15,7 +16,13 @@ import (
 	"github.com/driftsafe/driftsafe/internal/version"
 )
 
+// gcPercent trades a little CPU for memory: the heap is mostly caches, which never become garbage.
+const gcPercent = 40
+
 func main() {
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(gcPercent)
+	}
 	options, logging := manager.DefaultOptions(), zap.Options{}
 	options.Bind(flag.CommandLine)
 	logging.BindFlags(flag.CommandLine)

@@ -8,14 +8,10 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/driftsafe/driftsafe/api/v1alpha1"
 	"github.com/driftsafe/driftsafe/internal/operate"
 )
-
-// maxMarkdownBytes keeps a plan within the 65,536 characters of a comment on GitHub.
-const maxMarkdownBytes = 60_000
 
 type planOptions struct {
 	run, ref          string
@@ -137,92 +133,4 @@ func diffLine(line operate.Line) string {
 		text = strings.Replace(text, sign, "  ", 1)
 	}
 	return strings.TrimRight(marker+" "+text, " ")
-}
-
-// markdown writes a plan as a comment on a pull request.
-func markdown(ws *v1alpha1.TerraformWorkspace, ref string, p *operate.Plan) string {
-	title := fmt.Sprintf("### Plan for `%s/%s`", ws.Namespace, ws.Name)
-	if ref != "" {
-		title += " at " + codeSpan(ref)
-	}
-	if p.Empty() {
-		return title + "\n\nNo changes.\n"
-	}
-	var diff strings.Builder
-	var footer string
-	lines := p.Lines()
-	for i, line := range lines {
-		if diff.Len()+len(line.Text) > maxMarkdownBytes {
-			footer = fmt.Sprintf("\nLeft out: %s. `kubectl driftsafe plan` shows them.\n", operate.Count(len(lines)-i, "line"))
-			break
-		}
-		diff.WriteString(diffLine(line) + "\n")
-	}
-	if p.Summary.ID != "" {
-		footer += fmt.Sprintf("\nTo approve it, set `spec.approvedPlan: %q`.\n", p.Summary.ID)
-	}
-	fence := backticks("```", diff.String())
-	return fmt.Sprintf("%s\n\n**%s**\n\n<details><summary>Show the plan</summary>\n\n%sdiff\n%s%s\n\n</details>\n%s",
-		title, operate.DescribeCounts(p.Summary), fence, diff.String(), fence, footer)
-}
-
-func codeSpan(text string) string {
-	fence := backticks("`", text)
-	if len(fence) > 1 {
-		text = " " + text + " "
-	}
-	return fence + strings.ReplaceAll(text, "\n", " ") + fence
-}
-
-// backticks lengthens a fence until text cannot close it.
-func backticks(fence, text string) string {
-	for strings.Contains(text, fence) {
-		fence += fence[:1+len(fence)/8]
-	}
-	return fence
-}
-
-func (a *app) approveCommand() *cobra.Command {
-	var wait waitFlags
-	cmd := &cobra.Command{
-		Use: "approve NAME [PLAN]", Short: "Show the plan that waits, ask, and approve it", Args: cobra.RangeArgs(1, 2),
-		Example: "  kubectl driftsafe approve db --wait\n  kubectl driftsafe approve db PLAN_ID --yes",
-	}
-	yes := cmd.Flags().BoolP("yes", "y", false, "Do not ask")
-	wait.register(cmd)
-	return a.onWorkspace(cmd, func(ctx context.Context, ws *v1alpha1.TerraformWorkspace, args []string) error {
-		id, err := a.review(ctx, ws, strings.TrimSpace(append(args, "")[0]))
-		if err == nil && !*yes {
-			err = a.confirm("Apply this plan to " + ws.Namespace + "/" + ws.Name + "?")
-		}
-		if err != nil {
-			return err
-		}
-		request, err := a.client.Approve(ctx, ws, id)
-		if err != nil {
-			return err
-		}
-		return a.requested(ctx, request, "Approved "+id+".", wait)
-	})
-}
-
-// review shows the waiting plan and returns its id. Someone who names the plan needs no right to read it.
-func (a *app) review(ctx context.Context, ws *v1alpha1.TerraformWorkspace, wanted string) (string, error) {
-	p, err := a.client.WaitingPlan(ctx, ws)
-	switch {
-	case apierrors.IsForbidden(err) && wanted != "":
-		a.err.printf("You have no right to read the plan, so it is not shown.\n")
-		return wanted, nil
-	case apierrors.IsForbidden(err):
-		return "", fmt.Errorf("%w\nTo approve a plan that you have reviewed elsewhere, give its id after the name", err)
-	case err != nil:
-		return "", err
-	case p.Summary.ID == "":
-		return "", fmt.Errorf("the plan of %s cannot be approved. %s", ws.Name, cmp.Or(p.Note, operate.Summarize(ws).Message))
-	case wanted != "" && wanted != p.Summary.ID:
-		return "", fmt.Errorf("the plan that waits is %s, not %s; review it with `kubectl driftsafe plan`", p.Summary.ID, wanted)
-	}
-	a.printPlan(p)
-	a.out.printf("\n")
-	return p.Summary.ID, nil
 }

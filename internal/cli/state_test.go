@@ -159,11 +159,11 @@ func TestUnlockAndAccept(t *testing.T) {
 	lease := &coordinationv1.Lease{}
 	s.Read("lock-tfstate-default-app", lease)
 	lease.Spec.HolderIdentity = new("lock-1")
-	lease.Annotations = map[string]string{"app.terraform.io/lock-info": `{"ID":"lock-1","Who":"kim@laptop","Created":"2026-01-01T00:00:00Z"}`}
+	lease.Annotations = map[string]string{"app.terraform.io/lock-info": `{"ID":"lock-1","Who":"user@laptop","Created":"2026-01-01T00:00:00Z"}`}
 	scenario.Must(t, s.Client.Update(s.Ctx, lease))
 	w.Update(scenario.Module(counted + kubernetesBackend(s) + `resource "terraform_data" "b" {}`))
 	w.WaitReason(v1alpha1.ReasonStateLocked)
-	u.fails("unlock", "app", "lock-2").says("kim@laptop")
+	u.fails("unlock", "app", "lock-2").says("user@laptop")
 	u.run("status", "app").says("unlock app -n " + s.Namespace + " lock-1")
 	u.run("unlock", "app", "lock-1", "--wait")
 	u.fails("state", "pull", "app").says(`"kubernetes" backend`)

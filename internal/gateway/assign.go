@@ -121,7 +121,7 @@ func (g *Gateway) assign(c *call, bind func(*store.Entry) error) error {
 // equip fills in an assignment, and starts the copy of its inputs if a destroy on deletion will need one.
 func (g *Gateway) equip(a *protocol.Assignment, ws *v1alpha1.TerraformWorkspace, entry *store.Entry, resolved inputs.Resolved) ([]*store.Packed, error) {
 	run := entry.Run
-	if a.Module = resolved.Module; !resolved.Kept {
+	if a.Module, run.FromKept = resolved.Module, resolved.Kept; !resolved.Kept {
 		a.Module.Source.Pin = run.Source.Pin
 	}
 	if remote := a.Module.Source.Remote; remote != nil {

@@ -5,7 +5,6 @@ import (
 	"crypto/subtle"
 	"errors"
 	"net"
-	"net/http"
 	"slices"
 	"strings"
 	"sync"
@@ -78,7 +77,7 @@ func (g *Gateway) admit(c *call, serve func() error) error {
 	}
 	l.mu.Unlock()
 	if !allowed {
-		return &refusal{http.StatusTooManyRequests, "too many requests"}
+		return errBusy
 	}
 	var err error
 	defer func() {

@@ -3,14 +3,17 @@
 package gateway
 
 import (
+	"bytes"
 	"context"
 	"crypto/tls"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"net"
 	"net/http"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -39,6 +42,8 @@ type Gateway struct {
 
 	limits   limiter
 	watchers watchers
+	// large counts the large bodies in memory.
+	large atomic.Int32
 	// chores counts the work that goes on after an answer.
 	chores sync.WaitGroup
 }
@@ -72,6 +77,7 @@ func (r *refusal) Error() string { return r.text }
 var (
 	errUnauthenticated = &refusal{http.StatusUnauthorized, "the token is missing, or not valid for the gateway"}
 	errForbidden       = &refusal{http.StatusForbidden, "the caller is not this run's runner"}
+	errBusy            = &refusal{http.StatusTooManyRequests, "too many requests"}
 	errClosed          = &refusal{http.StatusGone, "the run is closed"}
 )
 
@@ -88,7 +94,7 @@ func (g *Gateway) Handler() http.Handler {
 	route(http.MethodPost, protocol.RouteClaim, small, g.claim)
 	route(http.MethodPost, protocol.RouteNext, small, g.next)
 	route(http.MethodPost, run(protocol.RouteReport), protocol.MaxReportBytes, g.report)
-	route(http.MethodPost, run(protocol.RouteHeartbeat), protocol.MaxReportBytes/4, g.heartbeat)
+	route(http.MethodPost, run(protocol.RouteHeartbeat), largeBody, g.heartbeat)
 	route(http.MethodGet, run(protocol.RouteState), small, g.getState)
 	route(http.MethodPut, run(protocol.RouteState), protocol.MaxStateBytes, g.putState)
 	route(http.MethodGet, run(protocol.RouteRescue), small, g.getRescue)
@@ -197,12 +203,37 @@ func (g *Gateway) workspace(c *call, run *ledger.Run) (*v1alpha1.TerraformWorksp
 	return ws, err
 }
 
+// Bounds of a JSON body. Decoded, an empty object or string takes fifty times its size.
+const (
+	maxObjects, maxMembers = 1 << 20, 4 << 20
+	// largeBody is the size above which only largeAtOnce bodies are held, each for at most largeBodyTime.
+	largeBody, largeAtOnce, largeBodyTime = 2 << 20, 2, time.Minute
+)
+
 func decode[T any](c *call) (body T, err error) {
-	err = json.NewDecoder(c.Body).Decode(&body)
-	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); err != nil && !tooLarge {
+	data, err := io.ReadAll(c.Body)
+	switch {
+	case err != nil:
+	case bytes.Count(data, []byte("{")) > maxObjects || bytes.Count(data, []byte(",")) > maxMembers:
+		err = &refusal{http.StatusRequestEntityTooLarge, fmt.Sprintf("the body has over %d objects, or over %d members", maxObjects, maxMembers)}
+	case json.Unmarshal(data, &body) != nil:
 		err = &refusal{http.StatusBadRequest, "the body is not the JSON that this route takes"}
 	}
 	return body, err
+}
+
+// reserve makes room in memory for the call's body, if that is large.
+func (g *Gateway) reserve(c *call) (release func(), err error) {
+	if c.ContentLength >= 0 && c.ContentLength <= largeBody {
+		return func() {}, nil
+	}
+	release = func() { g.large.Add(-1) }
+	if g.large.Add(1) > largeAtOnce {
+		release()
+		return nil, errBusy
+	}
+	_ = http.NewResponseController(c.reply).SetReadDeadline(time.Now().Add(largeBodyTime)) // else the server's own applies
+	return release, nil
 }
 
 func answer[T any](c *call, body T) error {

@@ -24,6 +24,11 @@ func (g *Gateway) report(c *call) error {
 	if err != nil && !errors.Is(err, errClosed) {
 		return err
 	}
+	release, err := g.reserve(c)
+	if err != nil {
+		return err
+	}
+	defer release()
 	report, err := decode[protocol.Report](c)
 	if err != nil {
 		return err

@@ -12,7 +12,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
-	"github.com/driftsafe/driftsafe/api/v1alpha1"
 	"github.com/driftsafe/driftsafe/internal/diagnose"
 	"github.com/driftsafe/driftsafe/internal/ledger"
 	"github.com/driftsafe/driftsafe/internal/policy"
@@ -180,7 +179,7 @@ func (g *Gateway) getSource(c *call) error {
 	if err != nil {
 		return err
 	}
-	if entry.Run.Spec.Trigger == v1alpha1.TriggerDeletion && entry.Kept != nil && entry.Kept.Source.Chunks > 0 {
+	if entry.Run.FromKept && entry.Kept != nil && entry.Kept.Source.Chunks > 0 {
 		return g.send(c, entry.Kept.Source)
 	}
 	ws, err := g.workspace(c, entry.Run)

@@ -65,7 +65,9 @@ func (r *Resolver) outputs(ctx context.Context, ws *v1alpha1.TerraformWorkspace,
 		return nil, err
 	}
 	outputs, err := r.Store.Outputs(ctx, entry)
-	if err != nil {
+	if apierrors.IsNotFound(err) || entry.Outputs.TooLarge {
+		return nil, awaiting("The outputs of workspace %s cannot be read. See its conditions.", other.Name)
+	} else if err != nil {
 		return nil, err
 	}
 	wanted := ref.Outputs

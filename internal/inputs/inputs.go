@@ -48,9 +48,14 @@ type Resolved struct {
 func (r *Resolver) Resolve(ctx context.Context, ws *v1alpha1.TerraformWorkspace, entry *store.Entry) (resolved Resolved, err error) {
 	var applies []string
 	if ws.DeletionTimestamp != nil && entry.Kept != nil {
-		resolved, err = r.kept(ctx, ws, entry)
-	} else if resolved, err = r.live(ctx, ws); err == nil {
-		resolved.Module.Variables, applies, err = r.variables(ctx, ws)
+		if resolved, err = r.kept(ctx, ws, entry); client.IgnoreNotFound(err) != nil {
+			return Resolved{}, err
+		}
+	}
+	if !resolved.Kept {
+		if resolved, err = r.live(ctx, ws); err == nil {
+			resolved.Module.Variables, applies, err = r.variables(ctx, ws)
+		}
 	}
 	if err != nil {
 		return Resolved{}, err

@@ -257,6 +257,8 @@ type Pause struct {
 	// Addresses or, with none, anything. Any other pause is judged anew by each plan.
 	Sticky    bool     `json:"sticky,omitempty"`
 	Addresses []string `json:"addresses,omitempty"`
+	// Over is the sticky pause that this one hides while it lasts.
+	Over *Pause `json:"over,omitempty"`
 }
 
 // Retry counts failures, and times the next try.

@@ -33,13 +33,15 @@ type Run struct {
 	Started bool             `json:"started,omitempty"`
 	Tool    Pins             `json:"tool,omitzero"`
 	Backend protocol.Backend `json:"backend,omitzero"`
+	// FromKept says that the run uses the ledger's Kept inputs.
+	FromKept bool `json:"fromKept,omitempty"`
 	// Keep becomes the ledger's Kept once these inputs are applied.
 	Keep *Kept `json:"keep,omitempty"`
 
 	// Step is the last step given, and Options those of the last plan.
 	Step    protocol.Step        `json:"step,omitzero"`
 	Options protocol.PlanOptions `json:"options,omitzero"`
-	// Applies counts the applies started, and Errors identifies the inconsistencies that they met.
+	// Applies counts the applies started, and Errors identifies the inconsistencies and the released locks that they met.
 	Applies int      `json:"applies,omitempty"`
 	Errors  []string `json:"errors,omitempty"`
 	// Stuck lists errors that came back with no progress. The next plan is probed, and then the run pauses.

@@ -141,7 +141,7 @@ func addGateway(ctx context.Context, mgr ctrl.Manager, cluster *controllers.Clus
 	}
 	changed := func(object any) {
 		if secret, is := object.(*corev1.Secret); is {
-			g.Changed(store.KeyOfSecret(secret))
+			g.Changed(store.KeyOfObject(secret))
 		}
 	}
 	_, err = informer.AddEventHandler(toolscache.ResourceEventHandlerFuncs{UpdateFunc: func(_, object any) { changed(object) }, DeleteFunc: changed})

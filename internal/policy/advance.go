@@ -199,10 +199,27 @@ func closeRun(l *ledger.Ledger, outcome v1alpha1.Outcome, note ledger.Note, now 
 	}
 }
 
-// pause stops automatic applies, and ends any allowance, retry and one-time run.
+// pause stops automatic applies, and ends any approval, retry and one-time run. A recovery goes on when the pause
+// ends, so the plan that bounds it stays.
 func pause(l *ledger.Ledger, p ledger.Pause) {
-	l.Pause, l.Allowed, l.Waiting, l.Scope, l.Followup = &p, nil, nil, nil, false
+	if !p.Sticky {
+		p.Over = stickyOf(l)
+	}
+	if l.Allowed != nil && l.Allowed.Recovering {
+		l.Allowed.Approval = nil
+	} else {
+		l.Allowed = nil
+	}
+	l.Pause, l.Waiting, l.Scope, l.Followup = &p, nil, nil, false
 	l.Retry = ledger.Retry{Count: l.Retry.Count}
+}
+
+// stickyOf returns the sticky pause, also from under a passing one, or nil.
+func stickyOf(l *ledger.Ledger) *ledger.Pause {
+	if l.Pause == nil || l.Pause.Sticky {
+		return l.Pause
+	}
+	return l.Pause.Over
 }
 
 func (r *round) pause(p ledger.Pause) protocol.Step {

@@ -27,6 +27,12 @@ func (r *round) afterApply() protocol.Step {
 		if report.State == nil {
 			return r.fail(protocol.Failure{Kind: protocol.FailedEngine, Retryable: true, Message: "The state could not be read after the apply."})
 		}
+		if r.run.Destroy && !r.partial() && report.State.Resources > 0 {
+			if r.run.Applies >= MaxApplies {
+				return r.fail(protocol.Failure{Kind: protocol.FailedEngine, Message: "The state still tracks resources after the destroy."})
+			}
+			return r.plan("The state still tracks resources. Planning again, to verify the destroy.")
+		}
 		if r.drifting() && l.Allowed != nil && l.Allowed.Approval == nil && r.countCorrections() && r.run.Stop == "" && !report.Terminating {
 			l.Allowed = nil
 			return r.plan("Planning again, to see whether this correction holds.")

@@ -50,6 +50,9 @@ func (cv coverage) uncovered(allowed, p *plan.Plan) *plan.Plan {
 		case !found || !cv.coversAction(was, c) || c.Action.Destroys() && c.Deposed == "" && spent[c.Address]:
 			rest.Changes = append(rest.Changes, c)
 		case cv.fields:
+			if c.Action.Creates() {
+				c.Fields = append(unset(was.Fields, c.Fields), c.Fields...)
+			}
 			if c.Fields = cv.uncoveredFields(c.Address, was.Fields, c.Fields, was.Action.Creates()); len(c.Fields) > 0 {
 				rest.Changes = append(rest.Changes, c)
 			}
@@ -94,6 +97,21 @@ func (cv coverage) uncoveredFields(address string, allowed, fields []plan.Field,
 		}
 	}
 	return rest
+}
+
+// unset returns, as null fields, those that an allowed create set and a later one does not. A create lists only what
+// it sets. In an unstable manifest, the names of fields may be what differs.
+func unset(allowed, fields []plan.Field) (null []plan.Field) {
+	set, unstable := map[string]bool{}, false
+	for _, f := range fields {
+		set[f.Path], unstable = true, unstable || f.Unstable
+	}
+	for _, f := range allowed {
+		if f.After != "" && !set[f.Path] && (!unstable || f.Rendered == nil) {
+			null = append(null, plan.Field{Path: f.Path, Before: f.Before, Unstable: f.Unstable})
+		}
+	}
+	return null
 }
 
 // wasUnknown says whether the path, or one around it, is an unknown field.

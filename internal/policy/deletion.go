@@ -19,8 +19,8 @@ const (
 	Stay Departure = iota
 	// Leave lets the workspace go and keeps its state.
 	Leave
-	// HandOver lets it go, since another workspace claims its state.
-	HandOver
+	// Bequeath lets it go, since another workspace claims its state.
+	Bequeath
 	// Purge lets it go and removes a state that is known to track nothing.
 	Purge
 )
@@ -43,18 +43,22 @@ func Depart(ws *v1alpha1.TerraformWorkspace, l *ledger.Ledger, s Surroundings) (
 		}
 	}
 	empty := l.Empty()
-	destroys := Destroys(ws) && l.Adopted && !s.Uninstalling
+	used := l.Adopted || l.LastApply != ""
+	destroys := Destroys(ws) && used && !s.Uninstalling
 	onlyCopy := l.Rescued != nil || l.State.Backend.Type == protocol.Managed
 	switch {
 	case s.Successor:
-		return HandOver, nil
+		return Bequeath, nil
 	case l.Busy():
+		if s.NamespaceTerminating && !l.Run.Started {
+			l.Run.Stop = v1alpha1.OutcomeSuperseded // its pod will never come
+		}
 		return Stay, nil
 	case s.NamespaceTerminating && !empty && (destroys || onlyCopy) && !released(ws):
 		return Stay, Obstruct(Invalid, v1alpha1.ReasonNamespaceTerminating,
 			"The namespace is being deleted, so no pod can start, and the state would go with it. Nothing has been destroyed. "+
 				"Save the state: kubectl driftsafe state pull %[1]s > %[1]s.tfstate. Then let go: kubectl driftsafe release %[1]s", ws.Name)
-	case empty && len(untracked) == 0 && (destroys || !l.Adopted && len(l.Versions) == 0):
+	case empty && len(untracked) == 0 && (destroys || !used && len(l.Versions) == 0):
 		return Purge, nil
 	case destroys && !empty:
 		return Stay, nil

@@ -137,8 +137,8 @@ func (r *round) approvalReasons(p *plan.Plan) (reasons []string) {
 
 // standingPause returns the pause that an apply caused, while the plan would try the same again.
 func (r *round) standingPause() *ledger.Pause {
-	p := r.l.Pause
-	if p == nil || !p.Sticky || r.run.Spec.Scope != nil && r.run.Applies == 0 {
+	p := stickyOf(r.l)
+	if p == nil || r.run.Spec.Scope != nil && r.run.Applies == 0 {
 		return nil
 	}
 	if len(p.Addresses) == 0 || slices.ContainsFunc(r.Report.Plan.Changes, func(c plan.Change) bool { return slices.Contains(p.Addresses, c.Address) }) {
@@ -165,8 +165,8 @@ func (r *round) wait(id string, v verdict) protocol.Step {
 		if r.run.Spec.Scope == nil {
 			l.Pause = nil
 		}
-		if l.Retry = (ledger.Retry{}); note.Reason != v1alpha1.ReasonWaitingForWindow {
-			l.Allowed = nil
+		if l.Retry = (ledger.Retry{Count: l.Retry.Count}); note.Reason != v1alpha1.ReasonWaitingForWindow {
+			l.Allowed, l.Retry.Count = nil, 0
 		}
 	}
 	if r.ws.Spec.Mode == v1alpha1.ModeObserve {

@@ -1,6 +1,7 @@
 package policy
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -31,15 +32,16 @@ func addHolds(l *ledger.Ledger, holds ...ledger.Hold) {
 // engine stopped in order, may exist untracked. reviewHolds then drops the holds that the state and the plan disprove.
 func (r *round) readJournal() {
 	journal := r.l.Journal
-	if journal == nil || r.Journal == nil {
+	if journal == nil {
 		return
 	}
+	interrupted := cmp.Or(r.Journal, r.Report.Plan) // if its Secret is gone, any create may have been in it
 	ids := map[string]string{}
 	for _, created := range journal.Created {
 		ids[created.Address] = created.ID
 	}
 	var holds []ledger.Hold
-	for _, c := range r.Journal.Changes {
+	for _, c := range interrupted.Changes {
 		if !c.Action.Creates() || c.Scratch {
 			continue
 		}
@@ -92,15 +94,16 @@ func (r *round) reviewHolds() {
 // holdUnplanned holds what a plan made during a recovery would destroy, or create again, beyond the allowed plan.
 func (r *round) holdUnplanned() {
 	allowed := r.l.Allowed
-	if allowed == nil || !allowed.Recovering || r.Allowed == nil {
+	if allowed == nil || !allowed.Recovering {
 		return
 	}
+	bound := cmp.Or(r.Allowed, &plan.Plan{}) // if its Secret is gone, it covers nothing
 	classes := map[string]diagnose.Class{}
 	for _, f := range openFindings(r.l.Findings) {
 		classes[f.Address] = diagnose.Class(f.Class)
 	}
 	var holds []ledger.Hold
-	for _, c := range (coverage{spent: allowed.Spent}).uncovered(r.Allowed, r.Report.Plan).Changes {
+	for _, c := range (coverage{spent: allowed.Spent}).uncovered(bound, r.Report.Plan).Changes {
 		hold := ledger.Hold{Address: c.Address, Kind: ledger.HoldDestroy, Class: diagnose.ActionChanged, Deposed: c.Deposed != ""}
 		if classes[c.Address] == diagnose.ResultDiffers {
 			hold.Class = diagnose.ResultDiffers
@@ -111,7 +114,7 @@ func (r *round) holdUnplanned() {
 	}
 	// An object that was just made and cannot be read yet would be made a second time.
 	made := map[string]bool{}
-	for _, c := range r.Allowed.Changes {
+	for _, c := range bound.Changes {
 		made[c.Address] = c.Action == plan.Create && !c.Outside
 	}
 	for _, c := range r.Report.Plan.Changes {

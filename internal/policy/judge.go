@@ -209,7 +209,7 @@ func (r *round) keepInputs() {
 
 // handOver ends a check whose plan may be applied. Another run does that, with a lock and the right to write.
 func (r *round) handOver() protocol.Step {
-	r.l.Followup, r.l.Pause, r.l.Waiting = true, nil, nil
+	r.l.Followup, r.l.Pause, r.l.Waiting = true, stickyOf(r.l), nil
 	r.run.Plan = new(summarize(r.Report.Plan))
 	return r.end(v1alpha1.OutcomePlanned, ledger.Note{Message: "The plan may be applied, so another run follows."})
 }

@@ -49,7 +49,7 @@ func again(s situation) bool      { return s.again }
 func stuck(s situation) bool      { return s.again && !s.progress }
 func tainted(s situation) bool    { return s.tainted }
 func unfinished(s situation) bool { return s.tainted && s.unfinished }
-func existed(s situation) bool    { return s.action == plan.Delete }
+func deleting(s situation) bool   { return s.action == plan.Delete }
 
 // responses is read from the top, and the first row that fits a finding applies. Whatever it says, a run starts at
 // most MaxApplies applies, and every new plan passes the gate, which holds any delete or replace that the allowed
@@ -68,7 +68,7 @@ var responses = []row{
 	{class: diagnose.ResultDiffers, when: always, then: replan},
 
 	// The object probably exists, and the state or the next refresh says that it does not.
-	{class: diagnose.ResourceVanished, when: existed, then: review},
+	{class: diagnose.ResourceVanished, when: deleting, then: review},
 	{class: diagnose.ResourceVanished, when: always, then: review, hold: ledger.HoldCreate},
 
 	// During an apply, the old object of a replacement may be gone already, so one more plan is worth it.
@@ -83,5 +83,5 @@ func respond(s situation) row {
 			return row
 		}
 	}
-	return row{class: s.class, then: halt}
+	return row{then: halt}
 }

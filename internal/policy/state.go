@@ -117,10 +117,10 @@ func acceptState(l *ledger.Ledger) bool {
 	return true
 }
 
-// LedgerObstacle is the obstacle of a workspace whose ledger cannot be read or written.
-func LedgerObstacle(cause error) *Obstacle {
-	if strings.Contains(cause.Error(), "exceeded quota") {
-		return Obstruct(Missing, v1alpha1.ReasonQuotaExceeded, "No run can start, since %v. Raise the quota.", cause)
+// LedgerRefused is the obstacle of a workspace whose ledger the API server will not store.
+func LedgerRefused(message string) *Obstacle {
+	if strings.Contains(message, "exceeded quota") {
+		return Obstruct(Missing, v1alpha1.ReasonQuotaExceeded, "The ledger's Secret is refused: %s. Raise the quota.", Refused(message))
 	}
-	return Obstruct(Invalid, v1alpha1.ReasonStateConflict, "No run can start, since %v.", cause)
+	return Obstruct(Invalid, v1alpha1.ReasonStateConflict, "The ledger's Secret is refused: %s.", Refused(message))
 }

@@ -32,7 +32,7 @@ var (
 // Status returns the workspace's status. It is the same as long as nothing happens.
 func Status(w World) v1alpha1.WorkspaceStatus {
 	ws, l := w.Workspace, w.Ledger
-	if o := w.Obstacle; o != nil && o.Kind == Unknown && !l.Busy() && ws.Status.ObservedGeneration == ws.Generation {
+	if o := w.Obstacle; o != nil && o.Kind == Unanswered && !l.Busy() && ws.Status.ObservedGeneration == ws.Generation {
 		return ws.Status
 	}
 	status := v1alpha1.WorkspaceStatus{
@@ -41,7 +41,7 @@ func Status(w World) v1alpha1.WorkspaceStatus {
 		LastHandledReconcileAt: l.Handled.Reconcile, LastGoodCheckTime: secondTime(l.Check.Good),
 	}
 	row, note := w.standing()
-	if o := w.Obstacle; !l.Busy() && (ws.Spec.Suspend || w.Blocked() && o.Kind != Unknown) {
+	if o := w.Obstacle; !l.Busy() && (ws.Spec.Suspend || w.Obstacle != nil && o.Kind != Unanswered) {
 		status.LastHandledReconcileAt = cmp.Or(requests(ws).Reconcile, l.Handled.Reconcile)
 	}
 	if l.Waiting != nil && row != working && (l.Waiting.Inputs == w.Inputs || w.Inputs == ledger.Inputs{}) {
@@ -94,12 +94,12 @@ func (w World) standing() (standing, ledger.Note) {
 		return stalled, o.Note
 	case l.Busy() && !l.Run.ReadOnly():
 		return running(l.Run)
-	case o != nil && o.Kind == Unknown && l.Busy():
-	case o != nil && o.Kind == Unknown:
+	case o != nil && o.Kind == Unanswered && l.Busy():
+	case o != nil && o.Kind == Unanswered:
 		return working, ledger.Note{Reason: v1alpha1.ReasonQueued, Message: o.Message}
 	case ws.Spec.Suspend && (o != nil && o.Kind == Missing || w.Pending()):
 		return held, ledger.Note{Reason: v1alpha1.ReasonSuspended, Message: "Work is pending. To go on, run: kubectl driftsafe resume " + ws.Name}
-	case w.Blocked():
+	case w.Obstacle != nil:
 		return waiting, o.Note
 	case !l.Retry.At.IsZero() && w.Inputs == l.Tried.Inputs:
 		return waiting, l.Retry.Note

@@ -65,10 +65,6 @@ func (r *run) readyToApply(ctx context.Context, saved *savedPlan) (string, error
 	if ctx.Err() != nil {
 		return "", context.Cause(ctx)
 	}
-	if r.mirror != nil && r.mirror.stored != nil && len(r.mirror.stored.gzipped) > protocol.MaxStateBytes/10 {
-		return "", specFailure("The state is over %d MiB, compressed, so nothing more is applied to it. Split the module, or give it a backend.",
-			protocol.MaxStateBytes/10>>20)
-	}
 	// OpenTofu reads the variables again, for encryption, but before 1.11 takes no var file beside a saved plan.
 	if r.tofu() {
 		if v, err := version.NewVersion(r.binary.Version); err != nil || v.Core().GreaterThanOrEqual(tofuTakesVarFile) {

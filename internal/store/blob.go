@@ -26,8 +26,9 @@ const (
 	chunkBytes = 1000 << 10
 	// inlineBytes is the most that a packed blob takes in the ledger itself, which saves a Secret.
 	inlineBytes = 4 << 10
-	// maxValueBytes bounds a value once it is decompressed.
-	maxValueBytes = 256 << 20
+	// maxValueBytes and maxLedgerBytes bound what is read, once it is decompressed.
+	maxValueBytes  = 2 * protocol.MaxReportBytes
+	maxLedgerBytes = 8 << 20
 )
 
 // Packed is a value that is ready to be stored. Save writes it if the ledger refers to its Blob.
@@ -62,7 +63,7 @@ func Get[T any](ctx context.Context, s *Store, key Key, blob ledger.Blob) (T, er
 	if err != nil {
 		return value, err
 	}
-	return value, unpack(data, &value)
+	return value, unpack(data, maxValueBytes, &value)
 }
 
 // Put stores gzipped data, one chunk at a time. Nothing uses it until a saved ledger refers to the Blob; if none
@@ -158,12 +159,12 @@ func compress(plain []byte) []byte {
 	return out.Bytes()
 }
 
-func unpack[T any](data []byte, into *T) error {
+func unpack[T any](data []byte, limit int64, into *T) error {
 	r, err := gzip.NewReader(bytes.NewReader(data))
 	if err != nil {
 		return fmt.Errorf("damaged data: %w", err)
 	}
-	plain, err := io.ReadAll(io.LimitReader(r, maxValueBytes))
+	plain, err := io.ReadAll(io.LimitReader(r, limit))
 	if err != nil {
 		return fmt.Errorf("damaged data: %w", err)
 	}

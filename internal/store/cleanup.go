@@ -19,7 +19,7 @@ func (s *Store) Drop(ctx context.Context, key Key, blobs ...ledger.Blob) error {
 		for i := range blob.Chunks {
 			secret := secretMetadata()
 			err := s.client.Get(ctx, client.ObjectKey{Namespace: key.Namespace, Name: chunkName(blob.Name, i)}, secret)
-			if err == nil && KeyOfSecret(secret) == key {
+			if err == nil && KeyOfObject(secret) == key {
 				err = s.remove(ctx, secret)
 			}
 			if client.IgnoreNotFound(err) != nil {

@@ -43,7 +43,7 @@ func (s *Store) Record(ctx context.Context, namespace, run string) (Record, erro
 		data = append(data, chunk...)
 	}
 	var record Record
-	return record, unpack(data, &record)
+	return record, unpack(data, maxValueBytes, &record)
 }
 
 func recordName(run string) string { return "driftsafe-" + run + "-" + string(KindRecord) }

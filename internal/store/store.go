@@ -61,9 +61,9 @@ type Key struct {
 // KeyOf returns the key of a workspace's state.
 func KeyOf(ws *v1alpha1.TerraformWorkspace) Key { return Key{ws.Namespace, ws.StateName()} }
 
-// KeyOfSecret returns the key of the state that one of the store's Secrets belongs to.
-func KeyOfSecret(secret client.Object) Key {
-	return Key{secret.GetNamespace(), secret.GetLabels()[StateLabel]}
+// KeyOfObject returns the key of the state that a Secret or a Job is labelled with.
+func KeyOfObject(object client.Object) Key {
+	return Key{object.GetNamespace(), object.GetLabels()[StateLabel]}
 }
 
 func (k Key) name(kind Kind) string { return "driftsafe-" + k.State + "-" + string(kind) }
@@ -112,8 +112,8 @@ func Decode(secret *corev1.Secret) (*Entry, error) {
 	if secret.Type != secretType {
 		return nil, fmt.Errorf("the name of Secret %s is needed for a ledger, but %w", secret.Name, ErrForeignSecret)
 	}
-	e := &Entry{Ledger: &ledger.Ledger{}, Key: KeyOfSecret(secret), secret: secret}
-	err := unpack(secret.Data[dataKey], e.Ledger)
+	e := &Entry{Ledger: &ledger.Ledger{}, Key: KeyOfObject(secret), secret: secret}
+	err := unpack(secret.Data[dataKey], maxLedgerBytes, e.Ledger)
 	if err == nil && e.Format != ledger.Format {
 		err = fmt.Errorf("it has format %d, and this release reads format %d", e.Format, ledger.Format)
 	}
@@ -133,6 +133,9 @@ func (s *Store) Save(ctx context.Context, e *Entry, packed ...*Packed) (unused [
 	plain, err := encode(e.Ledger)
 	if err != nil || slices.Equal(plain, e.saved) {
 		return nil, err
+	}
+	if len(plain) > maxLedgerBytes {
+		return nil, fmt.Errorf("the ledger of state %s would be over %d MiB", e.Key.State, maxLedgerBytes>>20)
 	}
 	blobs := e.Blobs()
 	var written []ledger.Blob

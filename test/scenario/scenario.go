@@ -25,7 +25,6 @@ import (
 	"k8s.io/client-go/kubernetes/scheme"
 	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/rest"
-	"k8s.io/client-go/tools/clientcmd"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/driftsafe/driftsafe/api/v1alpha1"
@@ -77,20 +76,6 @@ func Connect(config *rest.Config) (*Cluster, error) {
 	}
 	c.core, err = corev1client.NewForConfig(c.Config)
 	return c, err
-}
-
-// FromKubeconfig returns the cluster that the file in $KUBECONFIG names. It never falls back to the user's own.
-func FromKubeconfig(tb TB) *Cluster {
-	tb.Helper()
-	path := os.Getenv(clientcmd.RecommendedConfigPathEnvVar)
-	if path == "" {
-		tb.Fatalf("KUBECONFIG is not set: run `make dev-up`, and set it to the absolute path of .dev/kubeconfig")
-	}
-	config, err := clientcmd.BuildConfigFromFlags("", path)
-	Must(tb, err)
-	c, err := Connect(config)
-	Must(tb, err)
-	return c
 }
 
 // Must fails the test on an error.

@@ -169,17 +169,3 @@ func (w *Workspace) WaitPod() *corev1.Pod {
 	Must(w.s.T, w.s.Client.Get(w.s.Ctx, w.s.Key(run.Status.PodName), pod))
 	return pod
 }
-
-// WaitEvent returns an Event of the workspace with a reason, once there is one.
-func (w *Workspace) WaitEvent(reason string) (event corev1.Event) {
-	w.s.T.Helper()
-	w.s.Until(w.Name+" has an Event with reason "+reason, &corev1.EventList{}, func() bool {
-		events := w.Events()
-		i := slices.IndexFunc(events, func(e corev1.Event) bool { return e.Reason == reason })
-		if i >= 0 {
-			event = events[i]
-		}
-		return i >= 0
-	})
-	return event
-}

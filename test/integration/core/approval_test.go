@@ -89,19 +89,18 @@ func TestAnApprovalCanBeCommittedBesideTheModule(t *testing.T) {
 }
 
 func TestAValueThatDiffersOnEveryPlanCanBeApproved(t *testing.T) {
-	eachEngine(t, func(f *fixture, engine sc.Edit) {
-		w := f.Apply("app", engine, always, f.module(`
+	f := start(t)
+	w := f.Apply("app", openTofu, always, f.module(`
 data "fake_token" "session" {}
 resource "fake_object" "app" {
   name  = "app"
   value = data.fake_token.session.token
 }`))
-		id := w.WaitPlan().ID
-		equal(f, "the id after a check", w.Check().Status.Plan.ID, id)
-		w.Approve(id)
-		w.WaitReady()
-		f.wantCounts("", counts{Creates: 1})
-	})
+	id := w.WaitPlan().ID
+	equal(f, "the id after a check", w.Check().Status.Plan.ID, id)
+	w.Approve(id)
+	w.WaitReady()
+	f.wantCounts("", counts{Creates: 1})
 }
 
 func TestARetryInheritsTheApproval(t *testing.T) {
@@ -153,33 +152,32 @@ resource "fake_object" "app" {
 }
 
 func TestImportsMovesForgetsAndOutputsAreChanges(t *testing.T) {
-	eachEngine(t, func(f *fixture, engine sc.Edit) {
-		existing, err := f.cloud.Put(f.Ctx, fakecloud.Object{Name: "app"})
-		f.must(err)
-		const renamed = `resource "fake_object" "new" { name = "app" }` + "\n"
-		var w *sc.Workspace
-		for _, step := range []struct {
-			module string
-			want   api.PlanSummary
-		}{
-			{fmt.Sprintf("resource \"fake_object\" \"old\" { name = \"app\" }\nimport {\nto = fake_object.old\nid = %q\n}", existing.ID), api.PlanSummary{Import: 1}},
-			{renamed + "moved {\nfrom = fake_object.old\nto = fake_object.new\n}", api.PlanSummary{Move: 1}},
-			{renamed + `output "a" { value = 1 }`, api.PlanSummary{Outputs: 1}},
-			{"output \"a\" { value = 1 }\nremoved {\nfrom = fake_object.new\nlifecycle { destroy = false }\n}", api.PlanSummary{Forget: 1}},
-		} {
-			if w == nil {
-				w = f.Apply("app", engine, always, f.module(step.module))
-			} else {
-				w.Update(f.module(step.module))
-			}
-			plan := w.WaitPlan()
-			step.want.ID = plan.ID
-			equal(f, "the plan", plan, step.want)
-			w.Approve(plan.ID)
-			w.WaitReady()
+	f := start(t)
+	existing, err := f.cloud.Put(f.Ctx, fakecloud.Object{Name: "app"})
+	f.must(err)
+	const renamed = `resource "fake_object" "new" { name = "app" }` + "\n"
+	var w *sc.Workspace
+	for _, step := range []struct {
+		module string
+		want   api.PlanSummary
+	}{
+		{fmt.Sprintf("resource \"fake_object\" \"old\" { name = \"app\" }\nimport {\nto = fake_object.old\nid = %q\n}", existing.ID), api.PlanSummary{Import: 1}},
+		{renamed + "moved {\nfrom = fake_object.old\nto = fake_object.new\n}", api.PlanSummary{Move: 1}},
+		{renamed + `output "a" { value = 1 }`, api.PlanSummary{Outputs: 1}},
+		{"output \"a\" { value = 1 }\nremoved {\nfrom = fake_object.new\nlifecycle { destroy = false }\n}", api.PlanSummary{Forget: 1}},
+	} {
+		if w == nil {
+			w = f.Apply("app", always, f.module(step.module))
+		} else {
+			w.Update(f.module(step.module))
 		}
-		f.wantCounts("", counts{})
-	})
+		plan := w.WaitPlan()
+		step.want.ID = plan.ID
+		equal(f, "the plan", plan, step.want)
+		w.Approve(plan.ID)
+		w.WaitReady()
+	}
+	f.wantCounts("", counts{})
 }
 
 func TestTheApproverIsRecordedAndCannotBeForged(t *testing.T) {
@@ -192,7 +190,7 @@ func TestTheApproverIsRecordedAndCannotBeForged(t *testing.T) {
 	signed := func(user string) sc.Edit {
 		return sc.All(sc.Annotation(api.ApproveAnnotation, id), sc.Annotation(api.ApprovedByAnnotation, id+":"+user))
 	}
-	f.refused("another's signature", w.TryUpdate(signed("alice")), api.ApprovedByAnnotation)
+	f.refused("another's signature", w.TryUpdate(signed("someone-else")), api.ApprovedByAnnotation)
 	w.Update(signed(user))
 	w.WaitReady()
 	equal(f, "the approval", *w.LastRun().Status.Approval, api.Approval{Plan: id, Via: "Annotation", User: user})

@@ -4,6 +4,8 @@ import (
 	"encoding/json"
 	"flag"
 	"os"
+	"slices"
+	"strings"
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
@@ -84,6 +86,33 @@ func TestARestoredNamespaceResumes(t *testing.T) {
 		}
 		return finished
 	})
+}
+
+func TestAWorkspaceRestoredFirstWaitsForItsSecrets(t *testing.T) {
+	f := start(t)
+	f.chain().WaitReady()
+	saved, restored := f.backUp(), f.elsewhere()
+	restored.restore(backup{Workspaces: saved.Workspaces})
+	w := restored.Workspace("app")
+	w.WaitStalled(stateLost)
+	equal(f, "Jobs", len(w.Jobs()), 0)
+	restored.restore(backup{Secrets: slices.DeleteFunc(saved.Secrets, func(s corev1.Secret) bool { return s.Name == "app-outputs" })})
+	restored.wantWhole(w)
+}
+
+func TestNothingMadeCarriesAGitOpsToolsMarks(t *testing.T) {
+	f := start(t)
+	marks := map[string]string{"app.kubernetes.io/instance": "tracked", "kustomize.toolkit.fluxcd.io/name": "tracked", "argocd.argoproj.io/tracking-id": "tracked"}
+	ws := f.Build("app", sc.Module(`output "a" { value = 1 }`))
+	ws.Labels, ws.Annotations = marks, marks
+	f.Create(ws)
+	w := f.Workspace("app")
+	w.WaitReady()
+	made := f.backUp()
+	data, err := json.Marshal([]any{made.Secrets, made.Runs, w.Jobs(), w.Pods()})
+	f.must(err)
+	equal(f, "an object has the workspace's labels or annotations", strings.Contains(string(data), "tracked"), false)
+	equal(f, "the spec's generation", w.Get().Generation, 1)
 }
 
 func TestABackupFromTheMiddleOfAnApplyRepeatsNoCreate(t *testing.T) {

@@ -1,0 +1,82 @@
+package controllers
+
+import (
+	"context"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
+
+	"github.com/driftsafe/driftsafe/api/v1alpha1"
+	"github.com/driftsafe/driftsafe/internal/diagnose"
+	"github.com/driftsafe/driftsafe/internal/ledger"
+	"github.com/driftsafe/driftsafe/internal/policy"
+	"github.com/driftsafe/driftsafe/internal/store"
+)
+
+// ledger reads the workspace's ledger, or begins one. The error of one that cannot be had is a *policy.Obstacle.
+func (r *WorkspaceReconciler) ledger(ctx context.Context, ws *v1alpha1.TerraformWorkspace) (*store.Entry, error) {
+	key, name := store.KeyOf(ws), client.ObjectKeyFromObject(ws).String()
+	entry, err := store.Read(ctx, r.Ledgers, key)
+	if apierrors.IsNotFound(err) {
+		entry, err = r.Store.Load(ctx, key)
+	}
+	switch {
+	case store.IsUnusable(err):
+		return nil, policy.Obstruct(policy.Invalid, v1alpha1.ReasonStateConflict, "No run can start, since %v.", err)
+	case !apierrors.IsNotFound(err):
+		r.unaccepted.Delete(name)
+		return entry, err
+	}
+	// A ledger that was deleted, or is not restored yet, must not be taken for an empty state.
+	if controllerutil.ContainsFinalizer(ws, v1alpha1.Finalizer) {
+		request := ws.Annotations[v1alpha1.AcceptStateAnnotation]
+		if earlier, _ := r.unaccepted.LoadOrStore(name, request); request == earlier || request == "" || ws.DeletionTimestamp != nil {
+			return nil, policy.Obstruct(policy.Invalid, string(diagnose.StateLost),
+				"The workspace has run before, and its ledger is gone. Restore the Secrets labelled %s=%s. To start again without them, run: kubectl driftsafe state accept %s",
+				store.StateLabel, key.State, ws.Name)
+		}
+	}
+	return store.NewEntry(key), nil
+}
+
+// withoutLedger stalls a workspace whose ledger cannot be read or written. One that is being deleted just goes,
+// unless that would drop a destroy that is still possible.
+func (r *WorkspaceReconciler) withoutLedger(ctx context.Context, ws *v1alpha1.TerraformWorkspace, obstacle *policy.Obstacle) (time.Time, error) {
+	if ws.DeletionTimestamp != nil && (!policy.Destroys(ws) || obstacle.Reason == string(diagnose.StateLost)) {
+		if err := r.Store.Release(ctx, store.KeyOf(ws)); err != nil {
+			return time.Time{}, err
+		}
+		return time.Time{}, r.editFinalizer(ctx, ws, controllerutil.RemoveFinalizer)
+	}
+	now := time.Now()
+	status := policy.Status(policy.World{Workspace: ws, Ledger: &ledger.Ledger{}, Now: now, Obstacle: obstacle})
+	return now.Add(obstacleRecheck), r.setStatus(ctx, ws, status)
+}
+
+// protect puts the finalizer back on the state that an earlier workspace left.
+func (r *WorkspaceReconciler) protect(ctx context.Context, entry *store.Entry) error {
+	if entry.Protected() {
+		return nil
+	}
+	if err := r.Store.Protect(ctx, entry.Key); err != nil {
+		return err
+	}
+	protected, err := r.Store.Load(ctx, entry.Key)
+	if err == nil {
+		*entry = *protected
+	}
+	return err
+}
+
+// releaseUnclaimed takes the finalizer off a new ledger whose workspace was deleted before it got its own.
+func (r *RunReconciler) releaseUnclaimed(ctx context.Context, entry *store.Entry) error {
+	if entry.Busy() || entry.Adopted || len(entry.Versions) > 0 || !entry.Protected() {
+		return nil
+	}
+	if claimants, err := r.workspaces(ctx, entry.Key.Namespace, byState, entry.Key.State); err != nil || len(claimants) > 0 {
+		return err
+	}
+	return r.Store.Release(ctx, entry.Key)
+}

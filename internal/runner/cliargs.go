@@ -1,0 +1,93 @@
+package runner
+
+import (
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/mattn/go-shellwords"
+
+	"github.com/driftsafe/driftsafe/internal/protocol"
+)
+
+// cliArgs is what TF_CLI_ARGS and its like ask for.
+type cliArgs struct {
+	parallelism int
+	lockTimeout string
+	varFiles    []string
+	variables   []protocol.Value
+	// backend has each -backend-config, and init the other arguments of init.
+	backend, init []string
+}
+
+// takeCLIArgs reads TF_CLI_ARGS and its like, and removes them from the environment. Left there, some of their flags
+// would change what is planned unseen, and others would be overridden.
+func takeCLIArgs() (cliArgs, error) {
+	var args cliArgs
+	for _, command := range []string{"", "_init", "_plan", "_apply"} {
+		name := "TF_CLI_ARGS" + command
+		words, err := shellwords.Parse(os.Getenv(name))
+		if err != nil {
+			return args, specFailure("%s cannot be split into arguments. Check its quotes.", name)
+		}
+		for len(words) > 0 {
+			if words, err = args.take(name, words); err != nil {
+				return args, err
+			}
+		}
+	}
+	for _, entry := range os.Environ() {
+		if name, _, _ := strings.Cut(entry, "="); strings.HasPrefix(name, "TF_CLI_ARGS") {
+			if err := os.Unsetenv(name); err != nil {
+				return args, err
+			}
+		}
+	}
+	return args, nil
+}
+
+var (
+	flagsWithValue = []string{"parallelism", "lock-timeout", "var", "var-file", "backend-config", "plugin-dir", "lockfile"}
+	// needlessFlags ask for what the runner does anyway, or shape output that it does not print.
+	needlessFlags = []string{
+		"no-color", "input=false", "input=0", "auto-approve", "compact-warnings", "concise", "json", "detailed-exitcode",
+		"reconfigure", "lock=true", "refresh=true", "get=true", "backend=true", "upgrade=false",
+	}
+)
+
+// take reads one flag from words, and returns the rest.
+func (a *cliArgs) take(variable string, words []string) ([]string, error) {
+	word, rest := strings.TrimLeft(words[0], "-"), words[1:]
+	if word == words[0] {
+		return nil, specFailure("%s holds an argument that is no flag. Remove it.", variable)
+	}
+	flag, value, hasValue := strings.Cut(word, "=")
+	if !hasValue && len(rest) > 0 && slices.Contains(flagsWithValue, flag) {
+		value, rest = rest[0], rest[1:]
+	}
+	switch flag {
+	case "parallelism":
+		var err error
+		if a.parallelism, err = strconv.Atoi(value); err != nil || a.parallelism < 1 {
+			return nil, specFailure("-parallelism in %s is no positive number. Correct it.", variable)
+		}
+	case "lock-timeout":
+		a.lockTimeout = value
+	case "var":
+		name, text, _ := strings.Cut(value, "=")
+		a.variables = append(a.variables, protocol.Value{Name: name, Text: text})
+	case "var-file":
+		a.varFiles = append(a.varFiles, value)
+	case "backend-config":
+		a.backend = append(a.backend, value)
+	case "plugin-dir", "lockfile":
+		a.init = append(a.init, "-"+flag+"="+value)
+	default:
+		if !slices.Contains(needlessFlags, word) {
+			return nil, specFailure("%s holds -%s, which could change what is planned or how the state is kept. Remove it; the flags that work are -%s.",
+				variable, flag, strings.Join(flagsWithValue, ", -"))
+		}
+	}
+	return rest, nil
+}
