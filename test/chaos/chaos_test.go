@@ -74,6 +74,7 @@ func TestChaos(t *testing.T) {
 	}
 	forPods, forTest := dev.Serve(t, fakecloud.NewServer())
 	s := dev.Connect(t).New(t)
+	s.Timeout *= 3 // One wait can span an outage and several runs.
 	t.Cleanup(func() {
 		_, err := dev.Run(context.Background(), dev.Script, "start-api")
 		sc.Must(t, err)
