@@ -19,6 +19,9 @@ import (
 // controllers are those of Kubernetes whose behaviour driftsafe depends on.
 const controllers = "job,ttl-after-finished,garbagecollector,namespace,serviceaccount,resourcequota"
 
+// lazyCollector trades memory for CPU in the Go programs that tests run.
+const lazyCollector = "GOGC=400"
+
 func (e *Env) startControlPlane(tb testing.TB) {
 	tb.Helper()
 	plane := &envtest.Environment{
@@ -54,7 +57,7 @@ func (e *Env) startControlPlane(tb testing.TB) {
 func (e *Env) mortal(tb testing.TB, tool string) string {
 	tb.Helper()
 	path := filepath.Join(e.dir, tool)
-	script := fmt.Sprintf("#!/bin/sh\nexec %q --pdeathsig KILL %q \"$@\"\n", testtool.Path(tb, "setpriv"), testtool.Path(tb, tool))
+	script := fmt.Sprintf("#!/bin/sh\nexport %s\nexec %q --pdeathsig KILL %q \"$@\"\n", lazyCollector, testtool.Path(tb, "setpriv"), testtool.Path(tb, tool))
 	scenario.Must(tb, os.WriteFile(path, []byte(script), 0o700))
 	return path
 }

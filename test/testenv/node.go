@@ -98,7 +98,7 @@ func (n *Node) unpackImage(tb testing.TB) {
 	}
 	config := filepath.Join(n.dir, "terraformrc")
 	copyFile(tb, faketest.CLIConfig(tb), config)
-	n.imageEnv = []string{"PATH=" + bin + string(os.PathListSeparator) + os.Getenv("PATH"), "TF_CLI_CONFIG_FILE=" + config}
+	n.imageEnv = []string{"PATH=" + bin + string(os.PathListSeparator) + os.Getenv("PATH"), "TF_CLI_CONFIG_FILE=" + config, lazyCollector}
 }
 
 func copyFile(tb testing.TB, from, to string) {

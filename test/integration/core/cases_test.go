@@ -97,6 +97,13 @@ func TestCaseHelmGeneratedCAAfterTheInstall(t *testing.T) {
 	w := f.Apply("app", f.helmCase("helm-generated-ca", helm2("2.1.2")...))
 	w.WaitReady()
 	f.wantUnstable(w.Check(), "Secret/generated-ca-tls", "data.ca.crt")
+
+	// A real change beside the unstable field is still listed.
+	const template = "chart/templates/tls.yaml"
+	w.Update(sc.Files(files{template: w.Get().Spec.Source.Inline[template] + "type: example.test/ca\n"}))
+	ws := w.WaitStalled(nondeterministic)
+	f.wantReady(ws, nondeterministic, `tls"].type`)
+	f.lacks("the findings", f.json(ws.Status.Findings), "].type")
 	equal(f, "the revisions", f.revisions(), 1)
 }
 
@@ -117,12 +124,6 @@ func TestCaseHelmTimestamp(t *testing.T) {
 		installed := time.Now().Unix()
 		f.Eventually("the chart renders another second", func() bool { return time.Now().Unix() > installed })
 		f.wantUnstable(w.Check(), "ConfigMap/timestamp", "data.rendered", "now")
-
-		// A real change beside the unstable field is still listed.
-		chart := w.Get().Spec.Source.Inline["chart/templates/stamp.yaml"]
-		w.Update(sc.Files(files{"chart/templates/stamp.yaml": chart + "  colour: blue\n"}))
-		f.lacks("the findings", f.json(w.WaitStalled(nondeterministic).Status.Findings), "data.colour")
-		f.contains("the plan", f.Record(w.LastRun().Name).Plan.Text, "data.colour")
 		equal(f, "the revisions", f.revisions(), 1)
 	})
 }
@@ -189,9 +190,8 @@ func TestCaseManifestWrongType(t *testing.T) {
 		w := f.Apply("app", engine, f.env.KubeAccess(), sc.Files(f.loadCase("manifest-wrong-type", `"default"`, `"`+f.Namespace+`"`)))
 		w.WaitReady()
 		f.env.Kubectl(f.t, "patch", "pool", "wrong-type", "--namespace", f.Namespace, "--type=merge", "--patch", `{"spec": {"gateway": {"host": "a"}}}`)
-		// The plan would drop the added field, which is drift, and so waits.
-		w.Update(sc.Var("port", "81"))
-		w.Approve(w.WaitPlan().ID)
+		// The added field is drift, so under Report the plan would wait for approval first.
+		w.Update(sc.Var("port", "81"), sc.DriftPolicy(api.DriftCorrect))
 		found := f.finding(w.WaitStalled(string(diagnose.ResultDiffers)), diagnose.ResultDiffers, "kubernetes_manifest.pool")
 		equal(f, "the cause", found.Cause, string(diagnose.WrongType))
 		equal(f, "the applies", steps("Apply", w.LastRun()), 2)

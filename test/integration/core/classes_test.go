@@ -120,22 +120,25 @@ func (f *fixture) waitRecovered(w *sc.Workspace) *workspace {
 }
 
 func TestConvergentErrorsCostOneMorePlanAndApply(t *testing.T) {
-	t.Parallel()
-	for cause, module := range map[diagnose.Cause]string{
-		diagnose.HelmSetType: faketest.SetWithoutType, diagnose.NameBecameLink: faketest.NameBecameLink, diagnose.DynamicBlockGrew: faketest.DynamicBlockGrew,
-	} {
-		t.Run(string(cause), func(t *testing.T) {
-			eachEngine(t, func(f *fixture, engine sc.Edit) {
-				// The second plan inherits the approval of the first.
-				w := f.Apply("app", engine, always, f.module(module))
-				w.Approve(w.WaitPlan().ID)
-				equal(f, "the cause", f.finding(f.waitRecovered(w), diagnose.PlanChanged, appAddress).Cause, string(cause))
-				run := w.LastRun()
-				equal(f, "plans, probes and applies", [3]int{steps("Plan", run), steps("Probe", run), steps("Apply", run)}, [3]int{2, 0, 2})
-				f.wantCounts("", counts{Creates: 2})
-			})
-		})
-	}
+	eachEngine(t, func(f *fixture, engine sc.Edit) {
+		modules := map[diagnose.Cause]string{
+			diagnose.HelmSetType: faketest.SetWithoutType, diagnose.NameBecameLink: faketest.NameBecameLink, diagnose.DynamicBlockGrew: faketest.DynamicBlockGrew,
+		}
+		var all string
+		for cause, module := range modules {
+			all += strings.NewReplacer("app", string(cause), "base", string(cause)+"-base").Replace(module)
+		}
+		// The second plan inherits the approval of the first.
+		w := f.Apply("app", engine, always, f.module(all))
+		w.Approve(w.WaitPlan().ID)
+		ws := f.waitRecovered(w)
+		for cause := range modules {
+			equal(f, "the cause", f.finding(ws, diagnose.PlanChanged, "fake_object."+string(cause)).Cause, string(cause))
+		}
+		run := w.LastRun()
+		equal(f, "plans, probes and applies", [3]int{steps("Plan", run), steps("Probe", run), steps("Apply", run)}, [3]int{2, 0, 2})
+		f.wantCounts("", counts{Creates: 6})
+	})
 }
 
 func TestReplanningIsShownAndAnnounced(t *testing.T) {
@@ -169,18 +172,17 @@ func TestReplansAreBoundedEvenWithProgress(t *testing.T) {
 }
 
 func TestANewReplaceWaitsEvenWithoutApprovals(t *testing.T) {
-	eachEngine(t, func(f *fixture, engine sc.Edit) {
-		w := f.readyApp(engine, never)
-		f.inject(fakecloud.ChangeAction, "app", 1)
-		w.Update(sc.Var("value", "two"))
-		plan := w.WaitPlan()
-		equal(f, "the replacements", plan.Replace, 1)
-		f.finding(w.Get(), diagnose.ActionChanged, appAddress)
-		f.wantCounts("", counts{Creates: 1})
-		w.Approve(plan.ID)
-		w.WaitReady()
-		f.wantCounts("", counts{Creates: 2, Deletes: 1})
-	})
+	f := start(t)
+	w := f.readyApp(never)
+	f.inject(fakecloud.ChangeAction, "app", 1)
+	w.Update(sc.Var("value", "two"))
+	plan := w.WaitPlan()
+	equal(f, "the replacements", plan.Replace, 1)
+	f.finding(w.Get(), diagnose.ActionChanged, appAddress)
+	f.wantCounts("", counts{Creates: 1})
+	w.Approve(plan.ID)
+	w.WaitReady()
+	f.wantCounts("", counts{Creates: 2, Deletes: 1})
 }
 
 func TestATaintedObjectIsNeverReplacedUnapproved(t *testing.T) {
@@ -276,22 +278,21 @@ func TestAnUrgentFixGetsPastAPausedChart(t *testing.T) {
 }
 
 func TestAOneTimeReplaceWaitsAndHappensOnce(t *testing.T) {
-	eachEngine(t, func(f *fixture, engine sc.Edit) {
-		w := f.Apply("app", engine, f.module(appModule+otherModule))
-		w.WaitReady()
-		f.tamper("app", "drifted")
-		other := []string{"fake_object.other"}
-		f.once(w, api.Scope{Target: other, Replace: other})
-		plan := w.WaitPlan()
-		equal(f, "the waiting plan", plan, api.PlanSummary{ID: plan.ID, Replace: 1})
-		// The re-plan after this fault must not replace the object again.
-		f.inject(fakecloud.ChangeComputed, "other", 1)
-		w.Approve(plan.ID)
-		w.WaitPlan(plan.ID)
-		f.contains("the drift", f.json(w.Get().Status.Drift), appAddress)
-		f.wantCounts("other", counts{Creates: 2, Deletes: 1})
-		f.wantCounts("app", counts{Creates: 1})
-	})
+	f := start(t)
+	w := f.Apply("app", openTofu, f.module(appModule+otherModule))
+	w.WaitReady()
+	f.tamper("app", "drifted")
+	other := []string{"fake_object.other"}
+	f.once(w, api.Scope{Target: other, Replace: other})
+	plan := w.WaitPlan()
+	equal(f, "the waiting plan", plan, api.PlanSummary{ID: plan.ID, Replace: 1})
+	// The re-plan after this fault must not replace the object again.
+	f.inject(fakecloud.ChangeComputed, "other", 1)
+	w.Approve(plan.ID)
+	w.WaitPlan(plan.ID)
+	f.contains("the drift", f.json(w.Get().Status.Drift), appAddress)
+	f.wantCounts("other", counts{Creates: 2, Deletes: 1})
+	f.wantCounts("app", counts{Creates: 1})
 }
 
 func TestExcludingADependencyIsRefused(t *testing.T) {

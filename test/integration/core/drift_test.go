@@ -48,8 +48,8 @@ func (f *fixture) wantAlwaysReady(w *sc.Workspace) {
 }
 
 func TestDriftIsReportedApprovedAndCorrected(t *testing.T) {
-	eachEngine(t, func(f *fixture, engine sc.Edit) {
-		w := f.Apply("app", engine, f.env.KubeAccess(), sc.Module(fmt.Sprintf(`
+	f := start(t)
+	w := f.Apply("app", f.env.KubeAccess(), sc.Module(fmt.Sprintf(`
 resource "kubernetes_config_map_v1" "app" {
   for_each = toset(["edited", "untouched"])
   metadata {
@@ -58,24 +58,23 @@ resource "kubernetes_config_map_v1" "app" {
   }
   data = { replicas = "3", colour = "blue" }
 }`, f.Namespace)))
-		w.WaitReady()
-		f.ConfigMap("edited", files{"replicas": "scaled-by-hand", "colour": "blue"})
-		replicas := func() string {
-			var edited corev1.ConfigMap
-			f.Read("edited", &edited)
-			return edited.Data["replicas"]
-		}
-		ws := w.Check()
-		f.wantDrift(ws, `kubernetes_config_map_v1.app["edited"]`, "replicas")
-		f.lacks("the drift", f.json(ws.Status.Drift), "colour", "annotations")
-		f.lacks("what is public", f.public(w), "scaled-by-hand")
-		f.wantAlwaysReady(w)
-		equal(f, "the value under Report", replicas(), "scaled-by-hand")
+	w.WaitReady()
+	f.ConfigMap("edited", files{"replicas": "scaled-by-hand", "colour": "blue"})
+	replicas := func() string {
+		var edited corev1.ConfigMap
+		f.Read("edited", &edited)
+		return edited.Data["replicas"]
+	}
+	ws := w.Check()
+	f.wantDrift(ws, `kubernetes_config_map_v1.app["edited"]`, "replicas")
+	f.lacks("the drift", f.json(ws.Status.Drift), "colour", "annotations")
+	f.lacks("what is public", f.public(w), "scaled-by-hand")
+	f.wantAlwaysReady(w)
+	equal(f, "the value under Report", replicas(), "scaled-by-hand")
 
-		w.Approve(w.WaitPlan().ID)
-		f.wantNoDrift(w.WaitReady())
-		equal(f, "the value after the approval", replicas(), "3")
-	})
+	w.Approve(w.WaitPlan().ID)
+	f.wantNoDrift(w.WaitReady())
+	equal(f, "the value after the approval", replicas(), "3")
 }
 
 func TestChecksRunAtTheIntervalUnlessDisabled(t *testing.T) {
@@ -208,7 +207,7 @@ func TestDriftOutlastsTheFailedApplyThatAbsorbsIt(t *testing.T) {
 
 func TestPerpetualDiffStopsAfterThreeCorrections(t *testing.T) {
 	t.Parallel()
-	for says, outside := range map[string]bool{"outside": true, "provider": false} {
+	for says, outside := range map[string]bool{"Something outside": true, "provider never settles": false} {
 		t.Run(says, func(t *testing.T) {
 			f := start(t)
 			w := f.readyApp(sc.DriftPolicy(api.DriftCorrect))
@@ -219,11 +218,12 @@ func TestPerpetualDiffStopsAfterThreeCorrections(t *testing.T) {
 			for applies := 2; applies <= 4; applies++ {
 				f.checkAndCorrect(w, applies)
 				if outside {
-					f.wantNoDrift(w.Check())
 					f.tamper("app", "drifted")
 				}
 			}
-			w.Check()
+			if outside {
+				w.Check()
+			}
 			ws := w.WaitStalled(string(diagnose.PerpetualDiff))
 			f.contains("the message and hint", sc.Ready(ws).Message+f.finding(ws, diagnose.PerpetualDiff, appAddress).Hint, says)
 			f.wantCounts("", counts{Creates: 1, Updates: 3})

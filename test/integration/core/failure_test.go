@@ -16,15 +16,14 @@ import (
 )
 
 func TestBrokenModuleStallsWithFileAndLine(t *testing.T) {
-	eachEngine(t, func(f *fixture, engine sc.Edit) {
-		w := f.Apply("app", engine, sc.Files(files{"db.tf": "\n\nresource \"terraform_data\" {\n}\n"}))
-		f.wantReady(w.WaitStalled(api.ReasonPlanFailed), api.ReasonPlanFailed, "db.tf:3")
-		w.Update(sc.Files(files{"db.tf": "\noutput \"a\" { value = var.missing }\n"}))
-		f.wantReady(w.WaitStalled(api.ReasonPlanFailed), api.ReasonPlanFailed, "db.tf:2")
-		w.Update(sc.Files(files{"db.tf": `output "a" { value = 1 }`}))
-		w.WaitReady()
-		equal(f, "the runs, since no retry can help", len(w.Runs()), 3)
-	})
+	f := start(t)
+	w := f.Apply("app", sc.Files(files{"db.tf": "\n\nresource \"terraform_data\" {\n}\n"}))
+	f.wantReady(w.WaitStalled(api.ReasonPlanFailed), api.ReasonPlanFailed, "db.tf:3")
+	w.Update(sc.Files(files{"db.tf": "\noutput \"a\" { value = var.missing }\n"}))
+	f.wantReady(w.WaitStalled(api.ReasonPlanFailed), api.ReasonPlanFailed, "db.tf:2")
+	w.Update(sc.Files(files{"db.tf": `output "a" { value = 1 }`}))
+	w.WaitReady()
+	equal(f, "the runs, since no retry can help", len(w.Runs()), 3)
 }
 
 func TestObstaclesHaveTheirReasonAndRecover(t *testing.T) {

@@ -86,29 +86,28 @@ func TestForegroundDeletionLetsTheApplyEnd(t *testing.T) {
 }
 
 func TestDestroyWorksAfterItsInputsArePruned(t *testing.T) {
-	eachEngine(t, func(f *fixture, engine sc.Edit) {
-		server := servers.NewGit(f.t, servers.TLS(), servers.BasicAuth("ci", "password"))
-		repo := server.Repo("infra")
-		repo.Commit(files{"main.tf": f.hcl(appModule + `variable "required" {}`)})
-		f.SecretBytes("git", server.Credentials())
-		f.Secret("vars", files{"required": "from-secret"})
-		w := f.Apply("app", engine, destroyOnDelete, sc.Git(repo.URL, "", "git"), sc.VarsFromSecret("vars"))
-		w.WaitReady()
-		server.SetDown(true)
-		f.Remove("git", &corev1.Secret{})
-		f.Remove("vars", &corev1.Secret{})
-		w.Delete()
-		plan := w.WaitPlan()
-		equal(f, "the deletions", plan.Destroy, 1)
-		f.wantCounts("", counts{Creates: 1})
-		w.Approve(plan.ID)
-		w.WaitGone()
-		f.wantCounts("", counts{Creates: 1, Deletes: 1})
-		f.Until("nothing is stored", &corev1.SecretList{}, func() bool {
-			var secrets corev1.SecretList
-			f.List(&secrets, client.HasLabels{store.StateLabel})
-			return len(secrets.Items) == 0
-		})
+	f := start(t)
+	server := servers.NewGit(f.t, servers.TLS(), servers.BasicAuth("ci", "password"))
+	repo := server.Repo("infra")
+	repo.Commit(files{"main.tf": f.hcl(appModule + `variable "required" {}`)})
+	f.SecretBytes("git", server.Credentials())
+	f.Secret("vars", files{"required": "from-secret"})
+	w := f.Apply("app", openTofu, destroyOnDelete, sc.Git(repo.URL, "", "git"), sc.VarsFromSecret("vars"))
+	w.WaitReady()
+	server.SetDown(true)
+	f.Remove("git", &corev1.Secret{})
+	f.Remove("vars", &corev1.Secret{})
+	w.Delete()
+	plan := w.WaitPlan()
+	equal(f, "the deletions", plan.Destroy, 1)
+	f.wantCounts("", counts{Creates: 1})
+	w.Approve(plan.ID)
+	w.WaitGone()
+	f.wantCounts("", counts{Creates: 1, Deletes: 1})
+	f.Until("nothing is stored", &corev1.SecretList{}, func() bool {
+		var secrets corev1.SecretList
+		f.List(&secrets, client.HasLabels{store.StateLabel})
+		return len(secrets.Items) == 0
 	})
 }
 

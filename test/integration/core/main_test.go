@@ -25,9 +25,10 @@ type (
 )
 
 var (
-	engines = []string{api.EngineTerraform, api.EngineOpenTofu}
-	never   = sc.RequireApproval(api.ApprovalNever)
-	always  = sc.RequireApproval(api.ApprovalAlways)
+	engines  = []string{api.EngineTerraform, api.EngineOpenTofu}
+	openTofu = sc.Engine(api.EngineOpenTofu)
+	never    = sc.RequireApproval(api.ApprovalNever)
+	always   = sc.RequireApproval(api.ApprovalAlways)
 )
 
 // appModule has one object. A new value updates it, and a new zone replaces it.

@@ -53,7 +53,7 @@ func TestBadRulesAndWindowsNeverFailOpen(t *testing.T) {
 		says []string
 	}{
 		{rules(api.Rule{Name: "syntax", Match: `change.action == `}), []string{"syntax", "line 1, column 18"}},
-		{rules(api.Rule{Name: "typo", Match: `change.adress == "a"`}), []string{"typo", "adress"}},
+		{rules(api.Rule{Name: "typo", Match: `change.location == "a"`}), []string{"typo", "location"}},
 		{rules(api.Rule{Name: "no-verdict", Match: `change.address`}), []string{"no-verdict", "true or false"}},
 		{sc.All(rules(), sc.Spec(func(s *api.WorkspaceSpec) {
 			s.ApplyWindows = []api.Window{{Start: "00:00", End: "23:59", TimeZone: "Europe/Atlantis"}}
