@@ -69,9 +69,12 @@ func (w *subject) resolve(ws *api.TerraformWorkspace) error {
 			return violated("%s is untracked, and the holds do not name it: %+v", object.Name, l.Holds)
 		}
 		if _, taken := tracked[object.Name]; taken {
-			return violated("%s is untracked, and the state has another object at its address", object.Name)
-		}
-		if w.imports[object.Name] != object.ID {
+			// The state still has the object that this one replaced, so the engine would ignore an import block.
+			if err := w.cloud.Remove(w.Ctx, object.ID); err != nil {
+				return err
+			}
+			w.figures["objects: untracked and reported, then removed"]++
+		} else if w.imports[object.Name] != object.ID {
 			w.imports[object.Name], imported = object.ID, true
 			w.figures["objects: untracked and reported, then imported"]++
 		}
