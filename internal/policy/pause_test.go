@@ -37,14 +37,14 @@ func (s *script) begin() {
 	Begin(s.ws, s.l, true, s.now)
 }
 
-func (s *script) report(report protocol.Report, edits ...func(*Facts)) protocol.StepKind {
+func (s *script) report(report protocol.Report, edits ...func(*Facts)) {
 	report.State = &protocol.StateInfo{}
 	report.Setup = &protocol.Setup{Backend: protocol.Backend{Type: protocol.Managed}}
 	facts := factsFor(s, s.l, &report, s.now)
 	for _, edit := range edits {
 		edit(&facts)
 	}
-	return Advance(s.ws, s.l, facts).Kind
+	Advance(s.ws, s.l, facts)
 }
 
 func planned(action plan.Action) protocol.Report {
