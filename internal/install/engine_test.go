@@ -49,11 +49,17 @@ func TestRealEnginesAreDownloadedOnce(t *testing.T) {
 			must(t, err)
 			requests := releases.Requests("")
 
+			_, err = Engine(t.Context(), r, cache, t.TempDir())
+			must(t, err)
+			if releases.Requests("") != requests {
+				t.Errorf("%d requests by the second run", releases.Requests("")-requests)
+			}
+			// A constraint lists the releases, in case there is a newer one.
 			r.Version = "~> " + c.version
 			binary, err := Engine(t.Context(), r, cache, t.TempDir())
 			must(t, err)
-			if releases.Downloads() != 1 || releases.Requests("") != requests {
-				t.Errorf("%d downloads, and %d requests by the second run", releases.Downloads(), releases.Requests("")-requests)
+			if releases.Downloads() != 1 {
+				t.Errorf("%d downloads", releases.Downloads())
 			}
 			if v, err := askVersion(t.Context(), binary.Path); err != nil || v.String() != c.version || binary.Version != c.version {
 				t.Errorf("%+v says it is %v, %v", binary, v, err)
