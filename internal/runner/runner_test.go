@@ -173,5 +173,5 @@ func TestRefusalEndsTheRunner(t *testing.T) {
 	p.with(func(h *held) { h.status[protocol.RouteNext] = http.StatusGone })
 	p.send(protocol.Step{Kind: protocol.StepExit, Warm: true})
 	p.exitsCleanly()
-	contains(t, p.output(), "410 Gone): scripted")
+	contains(t, p.output(), "No longer kept warm.")
 }
