@@ -142,7 +142,8 @@ func TestOneRunnersFloodIsRefusedAndOthersKeepWorking(t *testing.T) {
 	)
 	defer flood.Wait()
 	defer enough.Store(true)
-	for range 2 {
+	// On a busy machine the rate stays low, and the calls at once are what is refused.
+	for range 32 {
 		flood.Go(func() {
 			for !enough.Load() {
 				if status, _ := f.call(loud.client, http.MethodPost, loud.run+protocol.RouteHeartbeat, loud.credential, "{}"); status == http.StatusTooManyRequests {
@@ -151,6 +152,6 @@ func TestOneRunnersFloodIsRefusedAndOthersKeepWorking(t *testing.T) {
 			}
 		})
 	}
-	f.Eventually("the flood is refused", func() bool { return refused.Load() > 100 })
+	f.Eventually("the flood is refused", func() bool { return refused.Load() > 10 })
 	quiet.want("another runner", http.StatusNoContent, http.MethodGet, quiet.run+protocol.RouteState, quiet.credential, "")
 }

@@ -180,10 +180,11 @@ func TestTheFirstStoredFormatOpens(t *testing.T) {
 	for _, secret := range b.Secrets {
 		outputs[secret.Name] = string(secret.Data["ids"])
 	}
-	// The cloud of the capture is gone, so the held module gets this test's.
+	// The cloud of the capture is gone, and its build of the provider, so the held module gets this test's.
 	for i, ws := range b.Workspaces {
 		if ws.Name == "held" {
 			f.heldModule()(&b.Workspaces[i])
+			sc.Annotation(api.UpgradeAnnotation, "provider")(&b.Workspaces[i])
 		}
 	}
 	f.restore(b)
