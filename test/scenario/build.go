@@ -16,6 +16,16 @@ import (
 // Edit changes a workspace, for Apply and Update alike.
 type Edit = func(*v1alpha1.TerraformWorkspace)
 
+// Edits that many tests share.
+var (
+	// OpenTofu selects that engine.
+	OpenTofu = Engine(v1alpha1.EngineOpenTofu)
+	// NoApproval lets every plan be applied.
+	NoApproval = RequireApproval(v1alpha1.ApprovalNever)
+	// Unschedulable keeps a workspace's pod from starting.
+	Unschedulable = PodTemplate(`{"spec": {"nodeSelector": {"pool": "none"}}}`)
+)
+
 // Build returns a workspace that is not stored.
 func (s *Scenario) Build(name string, edits ...Edit) *v1alpha1.TerraformWorkspace {
 	ws := &v1alpha1.TerraformWorkspace{ObjectMeta: metav1.ObjectMeta{Namespace: s.Namespace, Name: name}}
@@ -92,6 +102,12 @@ func Backend(name string, value any) Edit {
 	return func(ws *v1alpha1.TerraformWorkspace) { setJSON(&ws.Spec.BackendConfig, name, value) }
 }
 
+// HTTPBackend gives an inline module an http backend, whose state and lock are at url.
+func HTTPBackend(url string) Edit {
+	return All(Files(map[string]string{"backend.tf": "terraform {\n  backend \"http\" {}\n}\n"}),
+		Backend("address", url), Backend("lock_address", url), Backend("unlock_address", url))
+}
+
 func setJSON(values *map[string]apiextensionsv1.JSON, name string, value any) {
 	raw, err := json.Marshal(value)
 	if err != nil {
@@ -132,6 +148,18 @@ func Env(name, value string) Edit {
 	return func(ws *v1alpha1.TerraformWorkspace) {
 		ws.Spec.Runner.Env = append(ws.Spec.Runner.Env, corev1.EnvVar{Name: name, Value: value})
 	}
+}
+
+// EnvFromSecret makes a Secret the only source in envFrom.
+func EnvFromSecret(name string) Edit {
+	return func(ws *v1alpha1.TerraformWorkspace) {
+		ws.Spec.Runner.EnvFrom = []corev1.EnvFromSource{{SecretRef: &corev1.SecretEnvSource{LocalObjectReference: corev1.LocalObjectReference{Name: name}}}}
+	}
+}
+
+// Image sets the runner's image, or the default for "".
+func Image(name string) Edit {
+	return func(ws *v1alpha1.TerraformWorkspace) { ws.Spec.Runner.Image = name }
 }
 
 // PodTemplate sets the pod's patch, given as JSON.

@@ -55,6 +55,18 @@ func Steps(run *v1alpha1.WorkspaceRun) []string {
 	return names
 }
 
+// CountSteps counts the steps of a name in runs.
+func CountSteps(name string, runs ...*v1alpha1.WorkspaceRun) (n int) {
+	for _, run := range runs {
+		for _, step := range run.Status.Steps {
+			if step.Name == name {
+				n++
+			}
+		}
+	}
+	return n
+}
+
 // Jobs returns the workspace's Jobs.
 func (w *Workspace) Jobs() []batchv1.Job {
 	w.s.T.Helper()
@@ -127,6 +139,14 @@ func (s *Scenario) Record(run string) (record store.Record) {
 		return err == nil
 	})
 	return record
+}
+
+// HelmRevisions counts the installs and upgrades that Helm has on record in the namespace.
+func (s *Scenario) HelmRevisions() int {
+	s.T.Helper()
+	var secrets corev1.SecretList
+	s.List(&secrets, client.MatchingLabels{"owner": "helm"})
+	return len(secrets.Items)
 }
 
 // Logs returns a runner's output so far.

@@ -19,6 +19,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/wait"
@@ -194,6 +195,18 @@ func (s *Scenario) SecretBytes(name string, data map[string][]byte) {
 func (s *Scenario) ConfigMap(name string, data map[string]string) {
 	s.T.Helper()
 	s.put(name, &corev1.ConfigMap{Data: data})
+}
+
+// Quota creates a ResourceQuota of one limit, and returns it once it is in force.
+func (s *Scenario) Quota(name string, limited corev1.ResourceName, limit int64) *corev1.ResourceQuota {
+	s.T.Helper()
+	quota := &corev1.ResourceQuota{
+		ObjectMeta: metav1.ObjectMeta{Name: name},
+		Spec:       corev1.ResourceQuotaSpec{Hard: corev1.ResourceList{limited: *resource.NewQuantity(limit, resource.DecimalSI)}},
+	}
+	s.Create(quota)
+	s.Until("the quota is in force", &corev1.ResourceQuotaList{}, func() bool { return s.Read(name, quota) && len(quota.Status.Used) > 0 })
+	return quota
 }
 
 func (s *Scenario) put(name string, object client.Object) {

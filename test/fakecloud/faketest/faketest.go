@@ -52,6 +52,11 @@ provider "fake" {
 `, Source, Version, cloud.Endpoint)
 }
 
+// Import returns the block that imports the object of an id as fake_object.name.
+func Import(name, id string) string {
+	return fmt.Sprintf("import {\n  to = fake_object.%s\n  id = %q\n}\n", name, id)
+}
+
 // CLIConfig returns a file for TF_CLI_CONFIG_FILE that installs the fake
 // provider and those of testtool.Providers, and nothing else.
 func CLIConfig(tb testing.TB) string {
