@@ -40,7 +40,7 @@ func TestAdmissionNamesTheFieldAndTheFix(t *testing.T) {
 		{ok + `rules: [{name: a, match: "true", effect: Allow}]`, "spec.rules[0].effect", `"Deny"`},
 	} {
 		var ws unstructured.Unstructured
-		f.must(yaml.Unmarshal([]byte(`{apiVersion: driftsafe.dev/v1alpha1, kind: TerraformWorkspace, metadata: {name: a}, spec: {`+row.spec+`}}`), &ws))
+		f.Must(yaml.Unmarshal([]byte(`{apiVersion: driftsafe.dev/v1alpha1, kind: TerraformWorkspace, metadata: {name: a}, spec: {`+row.spec+`}}`), &ws))
 		ws.SetNamespace(f.Namespace)
 		f.refused(row.spec, f.Client.Create(f.Ctx, &ws, client.DryRunAll), row.field, row.fix)
 	}
@@ -59,21 +59,21 @@ func (f *fixture) refused(what string, err error, parts ...string) {
 		f.t.Errorf("%s was accepted", what)
 		return
 	}
-	f.contains("the refusal of "+what, err.Error(), parts...)
+	f.Contains("the refusal of "+what, err.Error(), parts...)
 }
 
 func TestDefaultsAreSafe(t *testing.T) {
 	f := start(t)
 	ws := f.Build("app", sc.Module(""))
-	f.must(f.Client.Create(f.Ctx, ws, client.DryRunAll))
-	equal(f, "mode", ws.Spec.Mode, api.ModeApply)
-	equal(f, "requireApproval", ws.Spec.RequireApproval, api.ApprovalDestructive)
-	equal(f, "deletionPolicy", ws.Spec.DeletionPolicy, api.DeletionOrphan)
-	equal(f, "drift.policy", ws.Spec.Drift.Policy, api.DriftReport)
-	equal(f, "drift.interval", ws.Spec.Drift.Interval.Duration, time.Hour)
-	equal(f, "planTimeout", ws.Spec.Runner.PlanTimeout.Duration, 30*time.Minute)
-	equal(f, "applyTimeout", ws.Spec.Runner.ApplyTimeout.Duration, 6*time.Hour)
-	equal(f, "observedGeneration", ws.Status.ObservedGeneration, -1)
+	f.Must(f.Client.Create(f.Ctx, ws, client.DryRunAll))
+	sc.Equal(f, "mode", ws.Spec.Mode, api.ModeApply)
+	sc.Equal(f, "requireApproval", ws.Spec.RequireApproval, api.ApprovalDestructive)
+	sc.Equal(f, "deletionPolicy", ws.Spec.DeletionPolicy, api.DeletionOrphan)
+	sc.Equal(f, "drift.policy", ws.Spec.Drift.Policy, api.DriftReport)
+	sc.Equal(f, "drift.interval", ws.Spec.Drift.Interval.Duration, time.Hour)
+	sc.Equal(f, "planTimeout", ws.Spec.Runner.PlanTimeout.Duration, 30*time.Minute)
+	sc.Equal(f, "applyTimeout", ws.Spec.Runner.ApplyTimeout.Duration, 6*time.Hour)
+	sc.Equal(f, "observedGeneration", ws.Status.ObservedGeneration, -1)
 }
 
 func TestAwkwardNamesWork(t *testing.T) {
@@ -87,8 +87,8 @@ func TestAwkwardNamesWork(t *testing.T) {
 	for _, name := range names {
 		w := f.Workspace(name)
 		w.WaitReady()
-		equal(f, "the output", w.Outputs()["name"], name)
+		sc.Equal(f, "the output", w.Outputs()["name"], name)
 	}
 	table := f.env.Kubectl(t, "get", "tfws", "db-1", "--namespace", f.Namespace)
-	f.contains("the table", table, "READY", "REASON", "PLAN", "DRIFT", "REVISION", "AGE", "True", api.ReasonInSync)
+	f.Contains("the table", table, "READY", "REASON", "PLAN", "DRIFT", "REVISION", "AGE", "True", api.ReasonInSync)
 }

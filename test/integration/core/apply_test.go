@@ -40,18 +40,18 @@ func TestCreateAndChangeTakeOneJobAndOneInit(t *testing.T) {
 			f.t.Fatalf("there are %d runs and %d Jobs, want 2 of each", len(runs), len(w.Jobs()))
 		}
 		for i, added := range []int32{10, 2} {
-			equal(f, "the steps", strings.Join(sc.Steps(runs[i]), " "), "Init Plan Apply")
-			equal(f, "the trigger", runs[i].Spec.Trigger, api.TriggerChange)
-			equal(f, "the outcome", runs[i].Status.Outcome, api.OutcomeApplied)
-			equal(f, "the additions", runs[i].Status.Plan.Add, added)
-			equal(f, "backoffLimit", *w.Jobs()[i].Spec.BackoffLimit, 0)
+			sc.Equal(f, "the steps", strings.Join(sc.Steps(runs[i]), " "), "Init Plan Apply")
+			sc.Equal(f, "the trigger", runs[i].Spec.Trigger, api.TriggerChange)
+			sc.Equal(f, "the outcome", runs[i].Status.Outcome, api.OutcomeApplied)
+			sc.Equal(f, "the additions", runs[i].Status.Plan.Add, added)
+			sc.Equal(f, "backoffLimit", *w.Jobs()[i].Spec.BackoffLimit, 0)
 		}
-		equal(f, "the generation after one edit", ws.Generation, 2)
-		equal(f, "the revision", ws.Status.LastAppliedRevision, runs[1].Status.Revision)
-		equal(f, "the resources", ws.Status.State.Resources, 12)
-		equal(f, "the ids in the output", strings.Count(w.Outputs()["ids"], ","), 11)
-		f.contains("the engine", ws.Status.Engine, ws.Spec.Engine.Name)
-		f.contains("the log", f.Record(runs[1].Name).Log, "random_id.id[11]")
+		sc.Equal(f, "the generation after one edit", ws.Generation, 2)
+		sc.Equal(f, "the revision", ws.Status.LastAppliedRevision, runs[1].Status.Revision)
+		sc.Equal(f, "the resources", ws.Status.State.Resources, 12)
+		sc.Equal(f, "the ids in the output", strings.Count(w.Outputs()["ids"], ","), 11)
+		f.Contains("the engine", ws.Status.Engine, ws.Spec.Engine.Name)
+		f.Contains("the log", f.Record(runs[1].Name).Log, "random_id.id[11]")
 		f.Until("there is an Event", &corev1.EventList{}, func() bool { return len(w.Events()) > 0 })
 	})
 }
@@ -59,7 +59,7 @@ func TestCreateAndChangeTakeOneJobAndOneInit(t *testing.T) {
 func TestReadyDoesNotWaitForTheJob(t *testing.T) {
 	f := start(t)
 	w := f.readyApp(sc.KeepWarm(time.Hour))
-	equal(f, "the Job's completion", w.Jobs()[0].Status.CompletionTime, nil)
+	sc.Equal(f, "the Job's completion", w.Jobs()[0].Status.CompletionTime, nil)
 }
 
 func TestDestructivePlanWaitsByDefault(t *testing.T) {
@@ -68,18 +68,18 @@ func TestDestructivePlanWaitsByDefault(t *testing.T) {
 	w.Update(sc.Var("zone", "b"))
 	plan := w.WaitPlan()
 	f.wantReady(w.Get(), api.ReasonAwaitingApproval, plan.ID)
-	equal(f, "the replacements", plan.Replace, 1)
+	sc.Equal(f, "the replacements", plan.Replace, 1)
 	f.Until("every Job has ended", &batchv1.JobList{}, func() bool {
 		return !slices.ContainsFunc(w.Jobs(), func(job batchv1.Job) bool { return job.Status.CompletionTime == nil })
 	})
 	f.wantCounts("", counts{Creates: 1})
 
 	w.Approve(plan.ID)
-	equal(f, "the waiting plan", w.WaitReady().Status.Plan, nil)
+	sc.Equal(f, "the waiting plan", w.WaitReady().Status.Plan, nil)
 	f.wantCounts("", counts{Creates: 2, Deletes: 1})
 	run := w.LastRun()
-	equal(f, "the trigger", run.Spec.Trigger, api.TriggerApproval)
-	equal(f, "the approval", *run.Status.Approval, api.Approval{Plan: plan.ID, Via: "Annotation"})
+	sc.Equal(f, "the trigger", run.Spec.Trigger, api.TriggerApproval)
+	sc.Equal(f, "the approval", *run.Status.Approval, api.Approval{Plan: plan.ID, Via: "Annotation"})
 }
 
 func TestVariablesOfEveryTypeAndSource(t *testing.T) {
@@ -107,17 +107,17 @@ output "password" {
 		sc.Var("shape", map[string]any{"on": true, "size": 1.5, "tags": files{"team": "a"}, "none": nil}),
 		sc.Spec(func(s *api.WorkspaceSpec) { s.VarFiles, s.Outputs.SecretName = []string{"prod.tfvars"}, "results" }))
 	w.WaitReady()
-	equal(f, "the outputs", f.json(w.Outputs()), f.json(files{
+	sc.Equal(f, "the outputs", f.JSON(w.Outputs()), f.JSON(files{
 		"plain": `eu secret spec ${no} "template"`, "ports": "[80,443]", "password": secret,
 		"shape": `{"none":null,"on":true,"size":1.5,"tags":{"team":"a"}}`,
 	}))
-	f.lacks("what is public", f.public(w), secret)
-	f.lacks("the record", f.json(f.Record(w.LastRun().Name)), secret)
+	f.Lacks("what is public", f.public(w), secret)
+	f.Lacks("the record", f.JSON(f.Record(w.LastRun().Name)), secret)
 
 	w.RunAfter(func() { f.Secret("vars", files{"password": "rotated"}) })
-	equal(f, "the output after a change to the Secret", w.Outputs()["password"], "rotated")
+	sc.Equal(f, "the output after a change to the Secret", w.Outputs()["password"], "rotated")
 	w.RunAfter(func() { f.ConfigMap("vars", files{"ports": "[8080]"}) })
-	equal(f, "the output after a change to the ConfigMap", w.Outputs()["ports"], "[8080]")
+	sc.Equal(f, "the output after a change to the ConfigMap", w.Outputs()["ports"], "[8080]")
 }
 
 func TestTheOutputsSecretFollowsTheOutputs(t *testing.T) {
@@ -126,11 +126,11 @@ func TestTheOutputsSecretFollowsTheOutputs(t *testing.T) {
 	named := func(name string) sc.Edit { return sc.Spec(func(s *api.WorkspaceSpec) { s.Outputs.SecretName = name }) }
 	w := f.Apply("app", named("taken"), sc.Module("output \"a\" { value = 1 }\noutput \"b\" { value = 2 }"))
 	f.wantReady(w.WaitStalled(api.ReasonOutputsFailed), api.ReasonOutputsFailed, "taken")
-	equal(f, "someone else's Secret", f.json(w.Outputs()), `{"mine":"kept"}`)
+	sc.Equal(f, "someone else's Secret", f.JSON(w.Outputs()), `{"mine":"kept"}`)
 
 	w.Update(named("first"), sc.Module(`output "a" { value = 1 }`))
 	w.WaitReady()
-	equal(f, "the outputs", f.json(w.Outputs()), `{"a":"1"}`)
+	sc.Equal(f, "the outputs", f.JSON(w.Outputs()), `{"a":"1"}`)
 	f.Remove("first", &corev1.Secret{})
 	f.Until("the Secret is back", &corev1.SecretList{}, func() bool { return w.Outputs()["a"] == "1" })
 }
@@ -143,15 +143,14 @@ func TestRunnerSettingsReachThePodAndTheEngine(t *testing.T) {
 		sc.PodTemplate(`{"metadata": {"labels": {"team": "a"}}, "spec": {"containers": [{"name": "runner", "resources": {"limits": {"memory": "3Gi"}}}]}}`),
 		sc.Spec(func(s *api.WorkspaceSpec) {
 			s.Runner.ServiceAccountName, s.Runner.Image = "deployer", testenv.RunnerImage+"-custom"
-			s.Runner.EnvFrom = []corev1.EnvFromSource{{SecretRef: &corev1.SecretEnvSource{LocalObjectReference: corev1.LocalObjectReference{Name: "cloud"}}}}
-		}))
-	equal(f, "the value", f.object("app").Value, "from-env")
-	equal(f, "the zone", f.object("app").Zone, "from-secret")
+		}), sc.EnvFromSecret("cloud"))
+	sc.Equal(f, "the value", f.object("app").Value, "from-env")
+	sc.Equal(f, "the zone", f.object("app").Zone, "from-secret")
 	pod := w.Pods()[0]
-	equal(f, "the account", pod.Spec.ServiceAccountName, "deployer")
-	equal(f, "the image", pod.Spec.Containers[0].Image, testenv.RunnerImage+"-custom")
-	equal(f, "the label", pod.Labels["team"], "a")
-	equal(f, "the limit", pod.Spec.Containers[0].Resources.Limits.Memory().String(), "3Gi")
+	sc.Equal(f, "the account", pod.Spec.ServiceAccountName, "deployer")
+	sc.Equal(f, "the image", pod.Spec.Containers[0].Image, testenv.RunnerImage+"-custom")
+	sc.Equal(f, "the label", pod.Labels["team"], "a")
+	sc.Equal(f, "the limit", pod.Spec.Containers[0].Resources.Limits.Memory().String(), "3Gi")
 }
 
 func TestStateIsMirroredKeptAndFoundAgain(t *testing.T) {
@@ -163,23 +162,23 @@ resource "fake_object" "slow" {
 }`)
 	slow := f.block(fakecloud.Create, "slow")
 	w := f.Apply("app", module)
-	slow.reached()
+	slow.WaitReached()
 	f.Until("the state has the first object", &corev1.SecretList{}, func() bool { return strings.Contains(w.State(), f.object("app").ID) })
-	slow.release()
+	slow.Release()
 	w.WaitReady()
 
 	pull := exec.Command(testenv.Build(t, "kubectl-driftsafe"), "state", "pull", "app", "--namespace", f.Namespace)
 	pull.Env, pull.Stderr = []string{"KUBECONFIG=" + f.env.Kubeconfig, "HOME=" + t.TempDir()}, os.Stderr
 	pulled, err := pull.Output()
-	f.must(err)
-	equal(f, "the pulled state", string(pulled), w.State())
+	f.Must(err)
+	sc.Equal(f, "the pulled state", string(pulled), w.State())
 
 	w.Delete()
 	w.WaitGone()
-	f.contains("the state of a deleted workspace", w.State(), f.object("slow").ID)
+	f.Contains("the state of a deleted workspace", w.State(), f.object("slow").ID)
 	w = f.Apply("app", module)
 	w.WaitReady()
-	equal(f, "the output", w.Outputs()["value"], "one")
+	sc.Equal(f, "the output", w.Outputs()["value"], "one")
 	f.wantCounts("", counts{Creates: 2})
 }
 
@@ -187,12 +186,12 @@ func TestAChangeDuringAnApplyGetsItsOwnRun(t *testing.T) {
 	f := start(t)
 	create := f.block(fakecloud.Create, "app")
 	w := f.app()
-	create.reached()
+	create.WaitReached()
 	w.Update(sc.Var("value", "two"))
 	w.WaitReason(api.ReasonApplying)
-	equal(f, "the Jobs during the apply", len(w.Jobs()), 1)
-	create.release()
+	sc.Equal(f, "the Jobs during the apply", len(w.Jobs()), 1)
+	create.Release()
 	w.WaitReady()
-	equal(f, "the output", w.Outputs()["value"], "two")
+	sc.Equal(f, "the output", w.Outputs()["value"], "two")
 	f.wantCounts("", counts{Creates: 1, Updates: 1})
 }

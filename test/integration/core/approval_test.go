@@ -18,19 +18,19 @@ func TestAWrongPartialOrUsedIDApprovesNothing(t *testing.T) {
 	f := start(t)
 	w := f.app(always)
 	first := w.WaitPlan().ID
-	equal(f, "the form of "+first, regexp.MustCompile(`^plan-[0-9a-f]{12}$`).MatchString(first), true)
+	sc.Equal(f, "the form of "+first, regexp.MustCompile(`^plan-[0-9a-f]{12}$`).MatchString(first), true)
 	w.Approve("plan-000000000000")
 	f.wantReady(w.WaitMessage("plan-000000000000"), api.ReasonAwaitingApproval, first)
 	w.Approve(first[5:13])
 	w.Wait("it names the partial id beside the whole one", func(ws *workspace) bool {
 		return strings.Contains(strings.ReplaceAll(sc.Ready(ws).Message, first, ""), first[5:13])
 	})
-	equal(f, "the runs", len(w.Runs()), 1)
+	sc.Equal(f, "the runs", len(w.Runs()), 1)
 	w.Approve(first)
 	w.WaitReady()
 
 	// The same create is planned again, and its old approval is still there.
-	f.must(f.cloud.Remove(f.Ctx, f.object("app").ID))
+	f.Must(f.cloud.Remove(f.Ctx, f.object("app").ID))
 	w.Update(sc.DriftPolicy(api.DriftCorrect))
 	w.Check()
 	w.WaitPlan(first)
@@ -61,19 +61,19 @@ func TestAnInputChangeSupersedesAPlanUnlessItIsTheSame(t *testing.T) {
 	w := f.Apply("app", always, f.module(appModule+`variable "unused" { default = "" }`), sc.VarsFromSecret("vars"))
 	first := w.WaitPlan().ID
 	w.RunAfter(func() { f.Secret("vars", files{"value": "first-secret", "unused": "changed"}) })
-	equal(f, "the id of the same plan", w.WaitPlan().ID, first)
+	sc.Equal(f, "the id of the same plan", w.WaitPlan().ID, first)
 
 	// The approval arrives while the plan of the new value is being made.
 	plan := f.block(fakecloud.Plan, "app")
 	f.Secret("vars", files{"value": "second-secret"})
-	plan.reached()
+	plan.WaitReached()
 	w.Approve(first)
-	plan.release()
+	plan.Release()
 	second := w.WaitPlan(first).ID
 	f.wantCounts("", counts{})
 	w.Approve(second)
 	w.WaitReady()
-	equal(f, "the value", f.object("app").Value, "second-secret")
+	sc.Equal(f, "the value", f.object("app").Value, "second-secret")
 }
 
 func TestAnApprovalCanBeCommittedBesideTheModule(t *testing.T) {
@@ -85,19 +85,19 @@ func TestAnApprovalCanBeCommittedBesideTheModule(t *testing.T) {
 	w.RunAfter(func() { commit = repo.Commit(files{"workspace.yaml": "approvedPlan: " + id}) })
 	w.Update(sc.ApprovedPlan(id))
 	f.waitApplied(w, commit)
-	equal(f, "the approval", *w.LastRun().Status.Approval, api.Approval{Plan: id, Via: "Spec"})
+	sc.Equal(f, "the approval", *w.LastRun().Status.Approval, api.Approval{Plan: id, Via: "Spec"})
 }
 
 func TestAValueThatDiffersOnEveryPlanCanBeApproved(t *testing.T) {
 	f := start(t)
-	w := f.Apply("app", openTofu, always, f.module(`
+	w := f.Apply("app", sc.OpenTofu, always, f.module(`
 data "fake_token" "session" {}
 resource "fake_object" "app" {
   name  = "app"
   value = data.fake_token.session.token
 }`))
 	id := w.WaitPlan().ID
-	equal(f, "the id after a check", w.Check().Status.Plan.ID, id)
+	sc.Equal(f, "the id after a check", w.Check().Status.Plan.ID, id)
 	w.Approve(id)
 	w.WaitReady()
 	f.wantCounts("", counts{Creates: 1})
@@ -108,7 +108,7 @@ func TestARetryInheritsTheApproval(t *testing.T) {
 	w := f.readyApp()
 	w.Update(always, sc.Var("zone", "b"))
 	id := w.WaitPlan().ID
-	f.must(f.cloud.Inject(f.Ctx, fakecloud.Fault{Kind: fakecloud.Throttle, Op: fakecloud.Create, Times: 1}))
+	f.Must(f.cloud.Inject(f.Ctx, fakecloud.Fault{Kind: fakecloud.Throttle, Op: fakecloud.Create, Times: 1}))
 	w.Approve(id)
 	w.WaitReady()
 	f.wantCounts("", counts{Creates: 2, Deletes: 1})
@@ -123,9 +123,9 @@ func TestAReplanInheritsNoApprovalForWhatMoved(t *testing.T) {
 	f.inject(fakecloud.ChangeComputed, "app", 1)
 	update := f.block(fakecloud.Update, "app")
 	w.Approve(id)
-	update.reached()
+	update.WaitReached()
 	f.tamper("other", "hotfix")
-	update.release()
+	update.Release()
 	w.WaitPlan(id)
 	f.wantReady(w.Get(), api.ReasonAwaitingApproval, "fake_object.other")
 	f.wantCounts("other", counts{Creates: 1})
@@ -145,8 +145,8 @@ resource "fake_object" "app" {
 }`))
 		w.WaitPlan()
 		record := f.Record(w.LastRun().Name)
-		f.contains("the plan", record.Plan.Text, "# fake_object.app will be created", `+ resource "fake_object" "app"`, "postgres://app:", "1 to add")
-		f.lacks("the record and the pod's log", f.json(record)+f.Logs(w.Pods()[0].Name),
+		f.Contains("the plan", record.Plan.Text, "# fake_object.app will be created", `+ resource "fake_object" "app"`, "postgres://app:", "1 to add")
+		f.Lacks("the record and the pod's log", f.JSON(record)+f.Logs(w.Pods()[0].Name),
 			secret, base64.StdEncoding.EncodeToString([]byte(secret)), "MARKED")
 	})
 }
@@ -154,7 +154,7 @@ resource "fake_object" "app" {
 func TestImportsMovesForgetsAndOutputsAreChanges(t *testing.T) {
 	f := start(t)
 	existing, err := f.cloud.Put(f.Ctx, fakecloud.Object{Name: "app"})
-	f.must(err)
+	f.Must(err)
 	const renamed = `resource "fake_object" "new" { name = "app" }` + "\n"
 	var w *sc.Workspace
 	for _, step := range []struct {
@@ -173,7 +173,7 @@ func TestImportsMovesForgetsAndOutputsAreChanges(t *testing.T) {
 		}
 		plan := w.WaitPlan()
 		step.want.ID = plan.ID
-		equal(f, "the plan", plan, step.want)
+		sc.Equal(f, "the plan", plan, step.want)
 		w.Approve(plan.ID)
 		w.WaitReady()
 	}
@@ -183,7 +183,7 @@ func TestImportsMovesForgetsAndOutputsAreChanges(t *testing.T) {
 func TestTheApproverIsRecordedAndCannotBeForged(t *testing.T) {
 	f := start(t)
 	review := &authenticationv1.SelfSubjectReview{}
-	f.must(f.Client.Create(f.Ctx, review))
+	f.Must(f.Client.Create(f.Ctx, review))
 	user := review.Status.UserInfo.Username
 	w := f.app(always)
 	id := w.WaitPlan().ID
@@ -193,5 +193,5 @@ func TestTheApproverIsRecordedAndCannotBeForged(t *testing.T) {
 	f.refused("another's signature", w.TryUpdate(signed("someone-else")), api.ApprovedByAnnotation)
 	w.Update(signed(user))
 	w.WaitReady()
-	equal(f, "the approval", *w.LastRun().Status.Approval, api.Approval{Plan: id, Via: "Annotation", User: user})
+	sc.Equal(f, "the approval", *w.LastRun().Status.Approval, api.Approval{Plan: id, Via: "Annotation", User: user})
 }

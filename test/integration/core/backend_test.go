@@ -54,8 +54,7 @@ func (f *fixture) ownBackend() (*stateServer, sc.Edit) {
 	backend := &stateServer{}
 	server := httptest.NewServer(backend)
 	f.t.Cleanup(server.Close)
-	return backend, sc.All(sc.Files(files{"backend.tf": "terraform {\n  backend \"http\" {}\n}\n"}),
-		sc.Backend("address", server.URL), sc.Backend("lock_address", server.URL), sc.Backend("unlock_address", server.URL))
+	return backend, sc.HTTPBackend(server.URL)
 }
 
 func TestOwnBackendIsRespectedAndItsFirstPlanWaits(t *testing.T) {
@@ -65,15 +64,15 @@ func TestOwnBackendIsRespectedAndItsFirstPlanWaits(t *testing.T) {
 		plan := w.WaitPlan()
 		f.wantCounts("", counts{})
 		w.Approve(plan.ID)
-		equal(f, "the backend", w.WaitReady().Status.State.Backend, "http")
-		equal(f, "the managed state", w.State(), "")
+		sc.Equal(f, "the backend", w.WaitReady().Status.State.Backend, "http")
+		sc.Equal(f, "the managed state", w.State(), "")
 		state, locks := backend.read()
-		f.contains("the backend's state", state, f.object("app").ID)
-		equal(f, "the apply took the lock", locks > 0, true)
+		f.Contains("the backend's state", state, f.object("app").ID)
+		sc.Equal(f, "the apply took the lock", locks > 0, true)
 
 		f.wantNoDrift(w.Check())
 		_, after := backend.read()
-		equal(f, "the locks after a check", after, locks)
+		sc.Equal(f, "the locks after a check", after, locks)
 		w.Update(sc.Var("value", "two"))
 		w.WaitReady()
 	})
@@ -82,7 +81,7 @@ func TestOwnBackendIsRespectedAndItsFirstPlanWaits(t *testing.T) {
 func TestPlansWaitAfterSomeoneElseWroteTheState(t *testing.T) {
 	f := start(t)
 	backend, useIt := f.ownBackend()
-	w := f.readyApp(useIt, never)
+	w := f.readyApp(useIt, sc.NoApproval)
 	backend.writeFromALaptop()
 	w.Update(sc.Var("value", "two"), sc.RequireApproval(api.ApprovalDestructive))
 	f.wantReady(w.WaitReason(api.ReasonAwaitingApproval), api.ReasonAwaitingApproval, "state")
@@ -99,9 +98,9 @@ func TestPlansWaitAfterSomeoneElseWroteTheState(t *testing.T) {
 
 func TestObserveNeverApplies(t *testing.T) {
 	f := start(t)
-	w := f.app(sc.Mode(api.ModeObserve), never, sc.DriftPolicy(api.DriftCorrect))
+	w := f.app(sc.Mode(api.ModeObserve), sc.NoApproval, sc.DriftPolicy(api.DriftCorrect))
 	plan := w.WaitReason(api.ReasonDriftDetected).Status.Plan
-	equal(f, "the additions", plan.Add, 1)
+	sc.Equal(f, "the additions", plan.Add, 1)
 	w.Approve(plan.ID)
 	f.wantReady(w.Check(), api.ReasonDriftDetected)
 	f.wantCounts("", counts{})

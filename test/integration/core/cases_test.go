@@ -28,7 +28,7 @@ const (
 func (f *fixture) loadCase(name string, pairs ...string) files {
 	f.t.Helper()
 	content, dir := files{}, os.DirFS(filepath.Join(testtool.Root(), "test", "cases", name))
-	f.must(fs.WalkDir(dir, ".", func(path string, entry fs.DirEntry, err error) error {
+	f.Must(fs.WalkDir(dir, ".", func(path string, entry fs.DirEntry, err error) error {
 		if err != nil || entry.IsDir() {
 			return err
 		}
@@ -37,7 +37,7 @@ func (f *fixture) loadCase(name string, pairs ...string) files {
 		return err
 	}))
 	for pair := range slices.Chunk(pairs, 2) {
-		f.contains("main.tf of "+name, content["main.tf"], pair[0])
+		f.Contains("main.tf of "+name, content["main.tf"], pair[0])
 		content["main.tf"] = strings.Replace(content["main.tf"], pair[0], pair[1], 1)
 	}
 	return content
@@ -55,19 +55,11 @@ func helm2(version string) []string {
 	return []string{"3.1.2", version, "experiments = {", "experiments {"}
 }
 
-// revisions counts the installs and upgrades that Helm has on record.
-func (f *fixture) revisions() int {
-	f.t.Helper()
-	var secrets corev1.SecretList
-	f.List(&secrets, client.MatchingLabels{"owner": "helm"})
-	return len(secrets.Items)
-}
-
 func (f *fixture) wantUnstable(ws *workspace, parts ...string) {
 	f.t.Helper()
 	f.wantReady(ws, nondeterministic, release)
-	f.contains("the findings", f.json(ws.Status.Findings), parts...)
-	equal(f, "Drifted", sc.Is(ws, api.ConditionDrifted), false)
+	f.Contains("the findings", f.JSON(ws.Status.Findings), parts...)
+	sc.Equal(f, "Drifted", sc.Is(ws, api.ConditionDrifted), false)
 }
 
 func TestCaseHelmGeneratedCA(t *testing.T) {
@@ -84,10 +76,10 @@ func TestCaseHelmGeneratedCA(t *testing.T) {
 			f := start(t)
 			w := f.Apply("app", sc.Engine(row.engine), f.helmCase("helm-generated-ca", row.pairs...))
 			f.wantUnstable(w.WaitStalled(nondeterministic), "Secret/generated-ca-tls", "data.ca.crt", "genCA", "fallbackVars")
-			equal(f, "the applies", steps("Apply", w.LastRun()), 0)
-			equal(f, "the revisions", f.revisions(), 0)
+			sc.Equal(f, "the applies", sc.CountSteps("Apply", w.LastRun()), 0)
+			sc.Equal(f, "the revisions", f.HelmRevisions(), 0)
 			// Every PEM block starts so in base64.
-			f.lacks("the status and the record", f.public(w)+f.json(f.Record(w.LastRun().Name)), "LS0tLS1CRUdJTi")
+			f.Lacks("the status and the record", f.public(w)+f.JSON(f.Record(w.LastRun().Name)), "LS0tLS1CRUdJTi")
 		})
 	}
 }
@@ -103,8 +95,8 @@ func TestCaseHelmGeneratedCAAfterTheInstall(t *testing.T) {
 	w.Update(sc.Files(files{template: w.Get().Spec.Source.Inline[template] + "type: example.test/ca\n"}))
 	ws := w.WaitStalled(nondeterministic)
 	f.wantReady(ws, nondeterministic, `tls"].type`)
-	f.lacks("the findings", f.json(ws.Status.Findings), "].type")
-	equal(f, "the revisions", f.revisions(), 1)
+	f.Lacks("the findings", f.JSON(ws.Status.Findings), "].type")
+	sc.Equal(f, "the revisions", f.HelmRevisions(), 1)
 }
 
 func TestCaseHelmGeneratedCAFallsBack(t *testing.T) {
@@ -112,8 +104,8 @@ func TestCaseHelmGeneratedCAFallsBack(t *testing.T) {
 		w := f.Apply("app", engine, f.helmCase("helm-generated-ca"), sc.Fallback("enable_helm_diff", false))
 		f.wantReady(w.WaitReady(), api.ReasonInSync, "fallback")
 		f.wantReady(w.Check(), api.ReasonInSync, "fallback")
-		equal(f, "the steps of the check", strings.Join(sc.Steps(w.LastRun()), " "), "Init Plan")
-		equal(f, "the revisions", f.revisions(), 1)
+		sc.Equal(f, "the steps of the check", strings.Join(sc.Steps(w.LastRun()), " "), "Init Plan")
+		sc.Equal(f, "the revisions", f.HelmRevisions(), 1)
 	})
 }
 
@@ -124,18 +116,18 @@ func TestCaseHelmTimestamp(t *testing.T) {
 		installed := time.Now().Unix()
 		f.Eventually("the chart renders another second", func() bool { return time.Now().Unix() > installed })
 		f.wantUnstable(w.Check(), "ConfigMap/timestamp", "data.rendered", "now")
-		equal(f, "the revisions", f.revisions(), 1)
+		sc.Equal(f, "the revisions", f.HelmRevisions(), 1)
 	})
 }
 
 func TestCaseHelmLateValue(t *testing.T) {
 	eachEngine(t, func(f *fixture, engine sc.Edit) {
 		w := f.Apply("app", engine, f.helmCase("helm-late-value"))
-		f.finding(f.waitRecovered(w), diagnose.PlanChanged, release)
-		equal(f, "the Jobs", len(w.Jobs()), 1)
-		equal(f, "the revisions", f.revisions(), 1)
-		f.lacks("what is public", f.public(w), "Nondeterministic")
-		f.lacks("the log", strings.ToLower(f.Record(w.LastRun().Name).Log), "destroying")
+		f.Finding(f.waitRecovered(w), diagnose.PlanChanged, release)
+		sc.Equal(f, "the Jobs", len(w.Jobs()), 1)
+		sc.Equal(f, "the revisions", f.HelmRevisions(), 1)
+		f.Lacks("what is public", f.public(w), "Nondeterministic")
+		f.Lacks("the log", strings.ToLower(f.Record(w.LastRun().Name).Log), "destroying")
 	})
 }
 
@@ -143,7 +135,7 @@ func TestADeterministicChartIsNotPausedForAChangingValue(t *testing.T) {
 	f := start(t)
 	w := f.Apply("app", f.helmCase("helm-late-value", "terraform_data.host.output", "plantimestamp()"))
 	w.WaitReady()
-	f.lacks("what is public", f.public(w), "Nondeterministic")
+	f.Lacks("what is public", f.public(w), "Nondeterministic")
 }
 
 func TestCaseManifestReadBackDifferently(t *testing.T) {
@@ -164,20 +156,20 @@ func TestCaseManifestReadBackDifferently(t *testing.T) {
 				target := f.env.New(f.t)
 				uid := func() string {
 					object := row.kind.DeepCopyObject().(client.Object)
-					equal(f, "the object exists", target.Read(row.object, object), true)
+					sc.Equal(f, "the object exists", target.Read(row.object, object), true)
 					return string(object.GetUID())
 				}
 				module := f.loadCase(name, row.namespace, `"`+target.Namespace+`"`)["main.tf"]
-				w := f.Apply("app", engine, never, f.env.KubeAccess(), sc.Module(module))
-				found := f.finding(w.WaitStalled(string(diagnose.ResultDiffers)), diagnose.ResultDiffers, row.address)
-				equal(f, "the cause", found.Cause, string(row.cause))
-				f.contains("the hint", found.Hint, row.advice)
-				f.lacks("what is public", f.public(w), "2048Mi")
+				w := f.Apply("app", engine, sc.NoApproval, f.env.KubeAccess(), sc.Module(module))
+				found := f.Finding(w.WaitStalled(string(diagnose.ResultDiffers)), diagnose.ResultDiffers, row.address)
+				sc.Equal(f, "the cause", found.Cause, string(row.cause))
+				f.Contains("the hint", found.Hint, row.advice)
+				f.Lacks("what is public", f.public(w), "2048Mi")
 				kept := uid()
 				w.Update(sc.Module(strings.Replace(module, row.wrong, row.right, 1)))
 				w.WaitReady()
-				equal(f, "the UID", uid(), kept)
-				equal(f, "the first run's replacements", w.Runs()[0].Status.Plan.Replace, 0)
+				sc.Equal(f, "the UID", uid(), kept)
+				sc.Equal(f, "the first run's replacements", w.Runs()[0].Status.Plan.Replace, 0)
 			})
 		})
 	}
@@ -192,18 +184,18 @@ func TestCaseManifestWrongType(t *testing.T) {
 		f.env.Kubectl(f.t, "patch", "pool", "wrong-type", "--namespace", f.Namespace, "--type=merge", "--patch", `{"spec": {"gateway": {"host": "a"}}}`)
 		// The added field is drift, so under Report the plan would wait for approval first.
 		w.Update(sc.Var("port", "81"), sc.DriftPolicy(api.DriftCorrect))
-		found := f.finding(w.WaitStalled(string(diagnose.ResultDiffers)), diagnose.ResultDiffers, "kubernetes_manifest.pool")
-		equal(f, "the cause", found.Cause, string(diagnose.WrongType))
-		equal(f, "the applies", steps("Apply", w.LastRun()), 2)
+		found := f.Finding(w.WaitStalled(string(diagnose.ResultDiffers)), diagnose.ResultDiffers, "kubernetes_manifest.pool")
+		sc.Equal(f, "the cause", found.Cause, string(diagnose.WrongType))
+		sc.Equal(f, "the applies", sc.CountSteps("Apply", w.LastRun()), 2)
 	})
 }
 
 func TestCaseFileRewritten(t *testing.T) {
 	eachEngine(t, func(f *fixture, engine sc.Edit) {
 		w := f.Apply("app", engine, sc.Files(f.loadCase("file-rewritten")))
-		f.contains("the findings", f.json(f.waitRecovered(w).Status.Findings), string(diagnose.PlanChanged))
-		equal(f, "the Jobs", len(w.Jobs()), 1)
-		f.contains("the state", w.State(), "replicas: 2")
+		f.Contains("the findings", f.JSON(f.waitRecovered(w).Status.Findings), string(diagnose.PlanChanged))
+		sc.Equal(f, "the Jobs", len(w.Jobs()), 1)
+		f.Contains("the state", w.State(), "replicas: 2")
 		f.wantDrift(w.Check(), "terraform_data.reader", ".input")
 	})
 }

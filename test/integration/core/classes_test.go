@@ -37,9 +37,9 @@ func (f *fixture) meet(action string, kind fakecloud.Kind, times int, engine str
 	}
 	if action == "create" {
 		f.inject(kind, "app", times)
-		return f.Apply("app", never, sc.Engine(engine), module(newValue, newValue))
+		return f.Apply("app", sc.NoApproval, sc.Engine(engine), module(newValue, newValue))
 	}
-	w := f.Apply("app", never, sc.Engine(engine), module("old", "old"))
+	w := f.Apply("app", sc.NoApproval, sc.Engine(engine), module("old", "old"))
 	w.WaitReady()
 	f.inject(kind, "app", times)
 	if action == "update" {
@@ -83,7 +83,7 @@ func TestEveryClassDuringEveryAction(t *testing.T) {
 			if !tried {
 				continue
 			}
-			heals, engine := row.times == 1, engines[(i+j)%len(engines)]
+			heals, engine := row.times == 1, sc.Engines[(i+j)%len(sc.Engines)]
 			t.Run(fmt.Sprintf("%s %d %s %s", row.kind, row.times, action, engine), func(t *testing.T) {
 				f := start(t)
 				w := f.meet(action, row.kind, row.times, engine)
@@ -93,17 +93,17 @@ func TestEveryClassDuringEveryAction(t *testing.T) {
 				} else {
 					ws = w.WaitStalled(string(row.class))
 				}
-				found := f.finding(ws, row.class, appAddress)
-				equal(f, "the path", found.Path, row.path)
-				equal(f, "resolved", found.Resolved, heals)
-				equal(f, "there is a hint", found.Hint != "", true)
-				f.contains("the run's findings", f.json(w.LastRun().Status.Findings), string(row.class))
-				equal(f, "the Jobs", len(w.Jobs()), min(j+1, 2))
+				found := f.Finding(ws, row.class, appAddress)
+				sc.Equal(f, "the path", found.Path, row.path)
+				sc.Equal(f, "resolved", found.Resolved, heals)
+				sc.Equal(f, "there is a hint", found.Hint != "", true)
+				f.Contains("the run's findings", f.JSON(w.LastRun().Status.Findings), string(row.class))
+				sc.Equal(f, "the Jobs", len(w.Jobs()), min(j+1, 2))
 				if !heals && action == "create" {
 					f.wantReady(w.Check(), string(row.class))
 				}
 				f.wantCounts("", counts{Creates: n[0], Updates: n[1], Deletes: n[2]})
-				f.lacks("what is public", f.public(w), newValue, "new-attribute-value")
+				f.Lacks("what is public", f.public(w), newValue, "new-attribute-value")
 			})
 		}
 	}
@@ -113,9 +113,9 @@ func TestEveryClassDuringEveryAction(t *testing.T) {
 func (f *fixture) waitRecovered(w *sc.Workspace) *workspace {
 	f.t.Helper()
 	ws := w.WaitReady()
-	equal(f, "Inconsistent's reason", sc.Condition(ws, api.ConditionInconsistent).Reason, api.ReasonRecovered)
-	equal(f, "the inits", steps("Init", w.LastRun()), 1)
-	equal(f, "the last trigger", w.LastRun().Spec.Trigger != api.TriggerRetry, true)
+	sc.Equal(f, "Inconsistent's reason", sc.Condition(ws, api.ConditionInconsistent).Reason, api.ReasonRecovered)
+	sc.Equal(f, "the inits", sc.CountSteps("Init", w.LastRun()), 1)
+	sc.Equal(f, "the last trigger", w.LastRun().Spec.Trigger != api.TriggerRetry, true)
 	return ws
 }
 
@@ -133,10 +133,10 @@ func TestConvergentErrorsCostOneMorePlanAndApply(t *testing.T) {
 		w.Approve(w.WaitPlan().ID)
 		ws := f.waitRecovered(w)
 		for cause := range modules {
-			equal(f, "the cause", f.finding(ws, diagnose.PlanChanged, "fake_object."+string(cause)).Cause, string(cause))
+			sc.Equal(f, "the cause", f.Finding(ws, diagnose.PlanChanged, "fake_object."+string(cause)).Cause, string(cause))
 		}
 		run := w.LastRun()
-		equal(f, "plans, probes and applies", [3]int{steps("Plan", run), steps("Probe", run), steps("Apply", run)}, [3]int{2, 0, 2})
+		sc.Equal(f, "plans, probes and applies", [3]int{sc.CountSteps("Plan", run), sc.CountSteps("Probe", run), sc.CountSteps("Apply", run)}, [3]int{2, 0, 2})
 		f.wantCounts("", counts{Creates: 6})
 	})
 }
@@ -146,11 +146,11 @@ func TestReplanningIsShownAndAnnounced(t *testing.T) {
 	// Only the second plan has an object to refresh.
 	refresh := f.block(fakecloud.Read, "base")
 	w := f.Apply("app", f.module(faketest.NameBecameLink))
-	equal(f, "Inconsistent", sc.Is(w.WaitReason(api.ReasonReplanning), api.ConditionInconsistent), true)
-	refresh.release()
+	sc.Equal(f, "Inconsistent", sc.Is(w.WaitReason(api.ReasonReplanning), api.ConditionInconsistent), true)
+	refresh.Release()
 	w.WaitReady()
 	f.Until("an Event names the class", &corev1.EventList{}, func() bool {
-		return strings.Contains(f.json(w.Events()), string(diagnose.PlanChanged))
+		return strings.Contains(f.JSON(w.Events()), string(diagnose.PlanChanged))
 	})
 }
 
@@ -163,7 +163,7 @@ func TestReplansAreBoundedEvenWithProgress(t *testing.T) {
 	}
 	w := f.Apply("app", f.module(module))
 	w.WaitStalled(string(diagnose.PlanChanged))
-	if applies := steps("Apply", w.LastRun()); !slices.Contains([]int{10, 11}, applies) {
+	if applies := sc.CountSteps("Apply", w.LastRun()); !slices.Contains([]int{10, 11}, applies) {
 		t.Errorf("there were %d applies, want no more than 10 re-plans, and no fewer than 9", applies)
 	}
 	w.Retry()
@@ -173,12 +173,12 @@ func TestReplansAreBoundedEvenWithProgress(t *testing.T) {
 
 func TestANewReplaceWaitsEvenWithoutApprovals(t *testing.T) {
 	f := start(t)
-	w := f.readyApp(never)
+	w := f.readyApp(sc.NoApproval)
 	f.inject(fakecloud.ChangeAction, "app", 1)
 	w.Update(sc.Var("value", "two"))
 	plan := w.WaitPlan()
-	equal(f, "the replacements", plan.Replace, 1)
-	f.finding(w.Get(), diagnose.ActionChanged, appAddress)
+	sc.Equal(f, "the replacements", plan.Replace, 1)
+	f.Finding(w.Get(), diagnose.ActionChanged, appAddress)
 	f.wantCounts("", counts{Creates: 1})
 	w.Approve(plan.ID)
 	w.WaitReady()
@@ -188,13 +188,13 @@ func TestANewReplaceWaitsEvenWithoutApprovals(t *testing.T) {
 func TestATaintedObjectIsNeverReplacedUnapproved(t *testing.T) {
 	f := start(t)
 	f.inject(fakecloud.ChangeComputed, "app", 1)
-	w := f.Apply("app", never, f.module(otherModule+`
+	w := f.Apply("app", sc.NoApproval, f.module(otherModule+`
 resource "fake_object" "app" {
   name = "app"
   provisioner "local-exec" { command = "true" }
 }`))
 	w.WaitStalled(string(diagnose.ResultDiffers))
-	f.contains("the state, since the provisioner was skipped", w.State(), `"tainted"`)
+	f.Contains("the state, since the provisioner was skipped", w.State(), `"tainted"`)
 	w.Update(sc.Var("other", "two"))
 	plan := w.WaitPlan()
 	f.wantCounts("app", counts{Creates: 1})
@@ -207,7 +207,7 @@ func TestAKeptObjectSurvivesRetriesAndOtherChanges(t *testing.T) {
 	f := start(t)
 	const differs = string(diagnose.ResultDiffers)
 	f.inject(fakecloud.LowerZone, "app", fakecloud.Always)
-	w := f.app(never, sc.Var("zone", "EU"))
+	w := f.app(sc.NoApproval, sc.Var("zone", "EU"))
 	w.WaitStalled(differs)
 	w.RunAfter(w.Retry)
 	w.WaitStalled(differs)
@@ -229,9 +229,9 @@ func TestAVanishedObjectIsHeldWhateverElseChanges(t *testing.T) {
 	// The most cautious response wins over the re-plan that the other object asks for.
 	f.inject(fakecloud.ChangePlan, "other", 1)
 	repo := f.repo(files{"main.tf": f.hcl(appModule + otherModule)})
-	w := f.Apply("app", never, sc.Git(repo.URL, "", ""))
-	f.contains("the hint", f.finding(w.WaitStalled(vanished), diagnose.ResourceVanished, appAddress).Hint, "import {", "to = "+appAddress)
-	equal(f, "the applies", steps("Apply", w.LastRun()), 1)
+	w := f.Apply("app", sc.NoApproval, sc.Git(repo.URL, "", ""))
+	f.Contains("the hint", f.Finding(w.WaitStalled(vanished), diagnose.ResourceVanished, appAddress).Hint, "import {", "to = "+appAddress)
+	sc.Equal(f, "the applies", sc.CountSteps("Apply", w.LastRun()), 1)
 
 	w.RunAfter(func() { repo.Commit(files{"terraform.tfvars": `other = "two"`}) })
 	w.WaitStalled(vanished)
@@ -239,9 +239,9 @@ func TestAVanishedObjectIsHeldWhateverElseChanges(t *testing.T) {
 	w.WaitStalled(vanished)
 	f.wantCounts("", counts{Creates: 1})
 
-	f.must(f.cloud.Remove(f.Ctx, f.object("app").ID))
+	f.Must(f.cloud.Remove(f.Ctx, f.object("app").ID))
 	w.Approve(w.WaitPlan().ID)
-	equal(f, "Inconsistent", sc.Is(w.WaitReady(), api.ConditionInconsistent), false)
+	sc.Equal(f, "Inconsistent", sc.Is(w.WaitReady(), api.ConditionInconsistent), false)
 	f.wantCounts("app", counts{Creates: 2})
 }
 
@@ -264,33 +264,33 @@ func TestAPauseEndsByItselfOnceTheCauseIsGone(t *testing.T) {
 // once asks for a one-time run, and returns it once it has finished.
 func (f *fixture) once(w *sc.Workspace, scope api.Scope) *api.WorkspaceRun {
 	f.t.Helper()
-	return w.RunAfter(func() { w.Annotate(api.OnceAnnotation, f.json(scope)) })
+	return w.RunAfter(func() { w.Annotate(api.OnceAnnotation, f.JSON(scope)) })
 }
 
 func TestAnUrgentFixGetsPastAPausedChart(t *testing.T) {
 	f := start(t)
 	w := f.Apply("app", f.helmCase("helm-generated-ca"), sc.Files(files{"fix.tf": `resource "terraform_data" "fix" { input = "urgent" }`}))
-	f.contains("the message", sc.Ready(w.WaitStalled(nondeterministic)).Message, "terraform_data.fix")
-	equal(f, "the outcome", f.once(w, api.Scope{Exclude: []string{release}}).Status.Outcome, api.OutcomeApplied)
-	f.contains("the state", w.State(), "urgent")
-	equal(f, "the generation", w.WaitStalled(nondeterministic).Generation, 1)
-	equal(f, "the revisions", f.revisions(), 0)
+	f.Contains("the message", sc.Ready(w.WaitStalled(nondeterministic)).Message, "terraform_data.fix")
+	sc.Equal(f, "the outcome", f.once(w, api.Scope{Exclude: []string{release}}).Status.Outcome, api.OutcomeApplied)
+	f.Contains("the state", w.State(), "urgent")
+	sc.Equal(f, "the generation", w.WaitStalled(nondeterministic).Generation, 1)
+	sc.Equal(f, "the revisions", f.HelmRevisions(), 0)
 }
 
 func TestAOneTimeReplaceWaitsAndHappensOnce(t *testing.T) {
 	f := start(t)
-	w := f.Apply("app", openTofu, f.module(appModule+otherModule))
+	w := f.Apply("app", sc.OpenTofu, f.module(appModule+otherModule))
 	w.WaitReady()
 	f.tamper("app", "drifted")
 	other := []string{"fake_object.other"}
 	f.once(w, api.Scope{Target: other, Replace: other})
 	plan := w.WaitPlan()
-	equal(f, "the waiting plan", plan, api.PlanSummary{ID: plan.ID, Replace: 1})
+	sc.Equal(f, "the waiting plan", plan, api.PlanSummary{ID: plan.ID, Replace: 1})
 	// The re-plan after this fault must not replace the object again.
 	f.inject(fakecloud.ChangeComputed, "other", 1)
 	w.Approve(plan.ID)
 	w.WaitPlan(plan.ID)
-	f.contains("the drift", f.json(w.Get().Status.Drift), appAddress)
+	f.Contains("the drift", f.JSON(w.Get().Status.Drift), appAddress)
 	f.wantCounts("other", counts{Creates: 2, Deletes: 1})
 	f.wantCounts("app", counts{Creates: 1})
 }
@@ -300,8 +300,8 @@ func TestExcludingADependencyIsRefused(t *testing.T) {
 	w := f.Apply("app", always, f.module(faketest.SetWithoutType))
 	w.WaitPlan()
 	run := w.RunAfter(func() { w.Annotate(api.OnceAnnotation, `{"exclude": ["fake_object.base"]}`) })
-	f.contains("the run's message", run.Status.Message, "fake_object.base")
-	equal(f, "the run left a plan to approve", run.Status.Outcome == api.OutcomePlanned, false)
+	f.Contains("the run's message", run.Status.Message, "fake_object.base")
+	sc.Equal(f, "the run left a plan to approve", run.Status.Outcome == api.OutcomePlanned, false)
 	w.Annotate(api.OnceAnnotation, `{"exclud": ["fake_object.base"]}`)
 	w.WaitMessage(api.OnceAnnotation)
 	f.wantCounts("", counts{})

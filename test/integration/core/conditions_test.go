@@ -44,13 +44,13 @@ func checkConditions(t *testing.T, ws *workspace) {
 func (f *fixture) wantHealth(situation string, ws *workspace, flux kstatus.Status, argo string) {
 	f.t.Helper()
 	content, err := runtime.DefaultUnstructuredConverter.ToUnstructured(ws)
-	f.must(err)
+	f.Must(err)
 	object := &unstructured.Unstructured{Object: content}
 	object.SetGroupVersionKind(api.GroupVersion.WithKind(api.WorkspaceKind))
 	result, err := kstatus.Compute(object)
-	f.must(err)
-	equal(f, "Flux on "+situation, result.Status, flux)
-	equal(f, "Argo CD on "+situation, gitops.ArgoHealth(f.t, ws).Status, argo)
+	f.Must(err)
+	sc.Equal(f, "Flux on "+situation, result.Status, flux)
+	sc.Equal(f, "Argo CD on "+situation, gitops.ArgoHealth(f.t, ws).Status, argo)
 }
 
 func TestConditionsTable(t *testing.T) {
@@ -59,25 +59,25 @@ func TestConditionsTable(t *testing.T) {
 	ws := w.WaitReason(api.ReasonInputMissing)
 	f.wantHealth("a new workspace", w.History()[0], kstatus.InProgressStatus, "Progressing")
 	f.wantHealth("a missing input", ws, kstatus.InProgressStatus, "Progressing")
-	equal(f, "Reconciling", sc.Is(ws, api.ConditionReconciling), true)
+	sc.Equal(f, "Reconciling", sc.Is(ws, api.ConditionReconciling), true)
 
 	plan, create := f.block(fakecloud.Plan, "app"), f.block(fakecloud.Create, "app")
 	f.ConfigMap("vars", nil)
 	w.WaitReason(api.ReasonPlanning)
-	plan.release()
+	plan.Release()
 	f.wantHealth("an apply", w.WaitReason(api.ReasonApplying), kstatus.InProgressStatus, "Progressing")
-	create.release()
+	create.Release()
 	f.wantHealth("a settled workspace", w.WaitReady(), kstatus.CurrentStatus, "Healthy")
 
 	f.tamper("app", "drifted")
 	read := f.block(fakecloud.Read, "app")
 	w.Annotate(api.ReconcileAnnotation, "now")
-	read.reached()
+	read.WaitReached()
 	f.wantHealth("a check", w.Get(), kstatus.CurrentStatus, "Healthy")
-	read.release()
+	read.Release()
 	ws = w.WaitReason(api.ReasonDriftDetected)
 	f.wantHealth("drift", ws, kstatus.CurrentStatus, "Healthy")
-	equal(f, "Drifted", sc.Is(ws, api.ConditionDrifted), true)
+	sc.Equal(f, "Drifted", sc.Is(ws, api.ConditionDrifted), true)
 
 	w.Update(sc.Var("zone", "b"))
 	f.wantHealth("a waiting plan", w.WaitReason(api.ReasonAwaitingApproval), kstatus.InProgressStatus, "Suspended")

@@ -27,7 +27,7 @@ func (f *fixture) startConsul() string {
 	f.t.Helper()
 	port := func() string {
 		_, port, err := net.SplitHostPort(testenv.FreeAddress(f.t))
-		f.must(err)
+		f.Must(err)
 		return port
 	}
 	api := port()
@@ -37,11 +37,11 @@ primary_datacenter = "dc1"
 acl { enabled = true, default_policy = "deny", tokens { master = %q } }
 ports { http = %s, server = %s, serf_lan = %s, serf_wan = -1, dns = -1, grpc = -1 }`, consulToken, api, port(), port()))
 	agent.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
-	f.must(agent.Start())
+	f.Must(agent.Start())
 	f.t.Cleanup(func() {
-		f.must(agent.Process.Kill())
+		f.Must(agent.Process.Kill())
 		_, err := agent.Process.Wait()
-		f.must(err)
+		f.Must(err)
 	})
 	address := "127.0.0.1:" + api
 	f.Eventually("Consul serves policies", func() bool {
@@ -75,14 +75,14 @@ func TestCaseConsulVanished(t *testing.T) {
 		follower := &laggingFollower{leader: httputil.NewSingleHostReverseProxy(&url.URL{Scheme: "http", Host: f.startConsul()})}
 		proxy := httptest.NewServer(follower)
 		f.t.Cleanup(proxy.Close)
-		w := f.Apply("app", engine, never, sc.Env("CONSUL_HTTP_TOKEN", consulToken),
+		w := f.Apply("app", engine, sc.NoApproval, sc.Env("CONSUL_HTTP_TOKEN", consulToken),
 			sc.Files(f.loadCase("consul-vanished", "127.0.0.1:8601", proxy.Listener.Addr().String())))
-		found := f.finding(w.WaitStalled(string(diagnose.ResourceVanished)), diagnose.ResourceVanished, address)
-		equal(f, "the cause", found.Cause, string(diagnose.ReadAfterWrite))
+		found := f.Finding(w.WaitStalled(string(diagnose.ResourceVanished)), diagnose.ResourceVanished, address)
+		sc.Equal(f, "the cause", found.Cause, string(diagnose.ReadAfterWrite))
 
 		_, block, _ := strings.Cut(found.Hint, "\nimport {")
 		w.Update(sc.Files(files{"import.tf": "import {" + strings.Replace(block, "<id>", *follower.denied.Load(), 1)}))
-		equal(f, "the resources", w.WaitReady().Status.State.Resources, 1)
-		equal(f, "the creates", follower.creates.Load(), 1)
+		sc.Equal(f, "the resources", w.WaitReady().Status.State.Resources, 1)
+		sc.Equal(f, "the creates", follower.creates.Load(), 1)
 	})
 }

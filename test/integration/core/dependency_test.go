@@ -27,28 +27,28 @@ output "key" {
   sensitive = true
 }`))
 	id := w.WaitPlan().ID
-	f.lacks("the record and what is public", f.json(f.Record(w.LastRun().Name))+f.public(w), secret)
-	w.Update(sc.ApprovedPlan(id), never)
+	f.Lacks("the record and what is public", f.JSON(f.Record(w.LastRun().Name))+f.public(w), secret)
+	w.Update(sc.ApprovedPlan(id), sc.NoApproval)
 	w.WaitReady()
-	equal(f, "the output", w.Outputs()["next"], "2")
-	f.contains("the state", w.State(), secret)
+	sc.Equal(f, "the output", w.Outputs()["next"], "2")
+	f.Contains("the state", w.State(), secret)
 
 	w.RunAfter(func() { network.Update(sc.Var("first", 5)) })
-	equal(f, "the output after the dependency changed", w.Outputs()["next"], "6")
+	sc.Equal(f, "the output after the dependency changed", w.Outputs()["next"], "6")
 	w.Update(sc.VarsFromWorkspace(network, files{"subnets": "typo"}))
 	w.WaitMessage("typo")
 }
 
 func TestOutputsCrossNamespacesOnlyIfShared(t *testing.T) {
 	f := start(t)
-	network := newFixture(t).Apply("network", sc.Module(`output "value" { value = "shared" }`))
+	network := alone(t).Apply("network", sc.Module(`output "value" { value = "shared" }`))
 	network.WaitReady()
 	w := f.app(sc.VarsFromWorkspace(network, nil))
 	w.WaitMessage("shareWith")
-	equal(f, "the Jobs", len(w.Jobs()), 0)
+	sc.Equal(f, "the Jobs", len(w.Jobs()), 0)
 	network.Update(sc.Spec(func(s *api.WorkspaceSpec) { s.Outputs.ShareWith = []string{f.Namespace} }))
 	w.WaitReady()
-	equal(f, "the value", f.object("app").Value, "shared")
+	sc.Equal(f, "the value", f.object("app").Value, "shared")
 }
 
 func TestADependantWaitsForASharedCommit(t *testing.T) {
@@ -66,14 +66,14 @@ func TestADependantWaitsForASharedCommit(t *testing.T) {
 
 	update := f.block(fakecloud.Update, "network")
 	second := repo.Commit(commit("two"))
-	update.reached()
+	update.WaitReached()
 	w.WaitReason(api.ReasonWaitingForDependency)
-	equal(f, "the dependant's runs", len(w.Runs()), 1)
-	update.release()
+	sc.Equal(f, "the dependant's runs", len(w.Runs()), 1)
+	update.Release()
 	f.waitApplied(w, second)
 
 	// An apply of the dependency alone, which changes no input of the dependant, has it planned again.
-	equal(f, "the outcome", w.RunAfter(func() { network.Update(sc.Var("value", "three")) }).Status.Outcome, api.OutcomeNoChanges)
+	sc.Equal(f, "the outcome", w.RunAfter(func() { network.Update(sc.Var("value", "three")) }).Status.Outcome, api.OutcomeNoChanges)
 }
 
 func TestACycleStallsWithItsMembers(t *testing.T) {
@@ -99,23 +99,23 @@ func TestAChainTakesOneRunEach(t *testing.T) {
 	for _, w := range chain {
 		w.WaitReady()
 	}
-	equal(f, "the last output", chain[9].Outputs()["n"], "10")
+	sc.Equal(f, "the last output", chain[9].Outputs()["n"], "10")
 	for _, w := range chain {
-		equal(f, "the runs of "+w.Name, len(w.Runs()), 1)
+		sc.Equal(f, "the runs of "+w.Name, len(w.Runs()), 1)
 	}
 }
 
 func TestDependantsAreDestroyedFirst(t *testing.T) {
 	f := start(t)
-	network := f.Apply("network", f.module(appModule), sc.Var("name", "network"), never, destroyOnDelete)
-	w := f.readyApp(never, destroyOnDelete, sc.VarsFromWorkspace(network, nil))
+	network := f.Apply("network", f.module(appModule), sc.Var("name", "network"), sc.NoApproval, destroyOnDelete)
+	w := f.readyApp(sc.NoApproval, destroyOnDelete, sc.VarsFromWorkspace(network, nil))
 	network.Delete()
 	f.wantReady(network.WaitReason(api.ReasonWaitingForDependants), api.ReasonWaitingForDependants, "app")
 	deletion := f.block(fakecloud.Delete, "app")
 	w.Delete()
-	deletion.reached()
-	equal(f, "the dependency's runs", len(network.Runs()), 1)
-	deletion.release()
+	deletion.WaitReached()
+	sc.Equal(f, "the dependency's runs", len(network.Runs()), 1)
+	deletion.Release()
 	w.WaitGone()
 	network.WaitGone()
 	f.wantCounts("", counts{Creates: 2, Deletes: 2})

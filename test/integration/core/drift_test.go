@@ -20,19 +20,19 @@ import (
 func (f *fixture) wantDrift(ws *workspace, address string, paths ...string) {
 	f.t.Helper()
 	f.wantReady(ws, api.ReasonDriftDetected)
-	equal(f, "Drifted", sc.Is(ws, api.ConditionDrifted), true)
-	f.contains("Drifted's message", sc.Condition(ws, api.ConditionDrifted).Message, append(paths, address)...)
+	sc.Equal(f, "Drifted", sc.Is(ws, api.ConditionDrifted), true)
+	f.Contains("Drifted's message", sc.Condition(ws, api.ConditionDrifted).Message, append(paths, address)...)
 	if drift := ws.Status.Drift; len(drift) != 1 || drift[0].Address != address {
 		f.t.Fatalf("the drift is %+v, want only %s", drift, address)
 	}
-	f.contains("the drifted paths", strings.Join(ws.Status.Drift[0].Paths, " "), paths...)
+	f.Contains("the drifted paths", strings.Join(ws.Status.Drift[0].Paths, " "), paths...)
 }
 
 func (f *fixture) wantNoDrift(ws *workspace) {
 	f.t.Helper()
 	f.wantReady(ws, api.ReasonInSync)
-	equal(f, "Drifted", sc.Condition(ws, api.ConditionDrifted).Status, metav1.ConditionFalse)
-	equal(f, "the waiting plan", ws.Status.Plan, nil)
+	sc.Equal(f, "Drifted", sc.Condition(ws, api.ConditionDrifted).Status, metav1.ConditionFalse)
+	sc.Equal(f, "the waiting plan", ws.Status.Plan, nil)
 }
 
 // wantAlwaysReady checks that the workspace has been Ready ever since it first was.
@@ -67,14 +67,14 @@ resource "kubernetes_config_map_v1" "app" {
 	}
 	ws := w.Check()
 	f.wantDrift(ws, `kubernetes_config_map_v1.app["edited"]`, "replicas")
-	f.lacks("the drift", f.json(ws.Status.Drift), "colour", "annotations")
-	f.lacks("what is public", f.public(w), "scaled-by-hand")
+	f.Lacks("the drift", f.JSON(ws.Status.Drift), "colour", "annotations")
+	f.Lacks("what is public", f.public(w), "scaled-by-hand")
 	f.wantAlwaysReady(w)
-	equal(f, "the value under Report", replicas(), "scaled-by-hand")
+	sc.Equal(f, "the value under Report", replicas(), "scaled-by-hand")
 
 	w.Approve(w.WaitPlan().ID)
 	f.wantNoDrift(w.WaitReady())
-	equal(f, "the value after the approval", replicas(), "3")
+	sc.Equal(f, "the value after the approval", replicas(), "3")
 }
 
 func TestChecksRunAtTheIntervalUnlessDisabled(t *testing.T) {
@@ -84,11 +84,11 @@ func TestChecksRunAtTheIntervalUnlessDisabled(t *testing.T) {
 	disabled.WaitReady()
 	w := f.readyApp(often)
 	f.tamper("disabled", "drifted")
-	f.must(f.cloud.Remove(f.Ctx, f.object("app").ID))
+	f.Must(f.cloud.Remove(f.Ctx, f.object("app").ID))
 	f.wantDrift(w.WaitReason(api.ReasonDriftDetected), appAddress)
 	f.wantAlwaysReady(w)
 	w.Update(sc.Suspend(true))
-	equal(f, "the runs without checks", len(disabled.Runs()), 1)
+	sc.Equal(f, "the runs without checks", len(disabled.Runs()), 1)
 	f.wantDrift(disabled.Check(), appAddress, ".value")
 
 	f.tamper("disabled", "one")
@@ -100,11 +100,11 @@ func TestAFailedCheckIsVisibleAndLeavesReady(t *testing.T) {
 	f := start(t)
 	w := f.readyApp()
 	good := w.Get().Status.LastGoodCheckTime
-	f.must(f.cloud.Inject(f.Ctx, fakecloud.Fault{Kind: fakecloud.Deny, Op: fakecloud.Read}))
+	f.Must(f.cloud.Inject(f.Ctx, fakecloud.Fault{Kind: fakecloud.Deny, Op: fakecloud.Read}))
 	ws := w.Check()
 	drifted := sc.Condition(ws, api.ConditionDrifted)
-	equal(f, "Drifted", string(drifted.Status)+" "+drifted.Reason, "Unknown "+api.ReasonCheckFailed)
-	equal(f, "the last good check is unchanged", good != nil && good.Equal(ws.Status.LastGoodCheckTime), true)
+	sc.Equal(f, "Drifted", string(drifted.Status)+" "+drifted.Reason, "Unknown "+api.ReasonCheckFailed)
+	sc.Equal(f, "the last good check is unchanged", good != nil && good.Equal(ws.Status.LastGoodCheckTime), true)
 	f.clearFaults()
 	w.Check()
 	w.Wait("a check has passed", func(ws *workspace) bool {
@@ -141,16 +141,16 @@ func TestCorrectAppliesUnderTheApprovalRules(t *testing.T) {
 	w := f.readyApp(sc.DriftPolicy(api.DriftCorrect))
 	f.tamper("app", "drifted")
 	f.checkAndCorrect(w, 2)
-	equal(f, "the value", f.object("app").Value, "one")
+	sc.Equal(f, "the value", f.object("app").Value, "one")
 	check := w.Runs()[1]
-	equal(f, "the second run", fmt.Sprint(check.Spec.Trigger, steps("Apply", check)), fmt.Sprint(api.TriggerCheck, 0))
+	sc.Equal(f, "the second run", fmt.Sprint(check.Spec.Trigger, sc.CountSteps("Apply", check)), fmt.Sprint(api.TriggerCheck, 0))
 
 	moved := f.object("app")
 	moved.Zone = "elsewhere"
 	_, err := f.cloud.Put(f.Ctx, moved)
-	f.must(err)
+	f.Must(err)
 	w.Check()
-	equal(f, "the replacements that wait", w.WaitPlan().Replace, 1)
+	sc.Equal(f, "the replacements that wait", w.WaitPlan().Replace, 1)
 	f.letTimePass()
 	f.wantCounts("", counts{Creates: 1, Updates: 1})
 }
@@ -161,7 +161,7 @@ func (f *fixture) checkAndCorrect(w *sc.Workspace, n int) {
 	w.Check()
 	f.Until("the correction has ended", &api.WorkspaceRunList{}, func() bool {
 		runs := w.Runs()
-		return steps("Apply", runs...) == n && runs[len(runs)-1].Finished()
+		return sc.CountSteps("Apply", runs...) == n && runs[len(runs)-1].Finished()
 	})
 	w.WaitReason(api.ReasonInSync, string(diagnose.PerpetualDiff))
 }
@@ -198,7 +198,7 @@ func TestDriftOutlastsTheFailedApplyThatAbsorbsIt(t *testing.T) {
 	f.inject(fakecloud.Deny, "", fakecloud.Always)
 	w.Approve(w.WaitPlan().ID)
 	w.WaitRun("has failed", func(run *api.WorkspaceRun) bool { return run.Status.Outcome == api.OutcomeFailed })
-	f.contains("the state", w.State(), "hotfix")
+	f.Contains("the state", w.State(), "hotfix")
 
 	w.Update(sc.Var("other", "three"))
 	f.wantReady(w.WaitReason(api.ReasonAwaitingApproval), api.ReasonAwaitingApproval, appAddress, ".value")
@@ -225,7 +225,7 @@ func TestPerpetualDiffStopsAfterThreeCorrections(t *testing.T) {
 				w.Check()
 			}
 			ws := w.WaitStalled(string(diagnose.PerpetualDiff))
-			f.contains("the message and hint", sc.Ready(ws).Message+f.finding(ws, diagnose.PerpetualDiff, appAddress).Hint, says)
+			f.Contains("the message and hint", sc.Ready(ws).Message+f.Finding(ws, diagnose.PerpetualDiff, appAddress).Hint, says)
 			f.wantCounts("", counts{Creates: 1, Updates: 3})
 
 			f.tamper("app", "one")
@@ -251,5 +251,5 @@ func TestChecksUseTheReadOnlyAccount(t *testing.T) {
 		f.Read(run.Status.PodName, &pod)
 		accounts = append(accounts, pod.Spec.ServiceAccountName)
 	}
-	equal(f, "the accounts", strings.Join(accounts, " "), "writer reader writer")
+	sc.Equal(f, "the accounts", strings.Join(accounts, " "), "writer reader writer")
 }

@@ -7,7 +7,6 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	api "github.com/driftsafe/driftsafe/api/v1alpha1"
@@ -23,12 +22,11 @@ func TestBrokenModuleStallsWithFileAndLine(t *testing.T) {
 	f.wantReady(w.WaitStalled(api.ReasonPlanFailed), api.ReasonPlanFailed, "db.tf:2")
 	w.Update(sc.Files(files{"db.tf": `output "a" { value = 1 }`}))
 	w.WaitReady()
-	equal(f, "the runs, since no retry can help", len(w.Runs()), 3)
+	sc.Equal(f, "the runs, since no retry can help", len(w.Runs()), 3)
 }
 
 func TestObstaclesHaveTheirReasonAndRecover(t *testing.T) {
 	t.Parallel()
-	image := func(name string) sc.Edit { return sc.Spec(func(s *api.WorkspaceSpec) { s.Runner.Image = name }) }
 	for name, row := range map[string]struct {
 		edit         sc.Edit
 		reason, says string
@@ -36,9 +34,9 @@ func TestObstaclesHaveTheirReasonAndRecover(t *testing.T) {
 	}{
 		"missing Secret": {sc.VarsFromSecret("db-password"), api.ReasonInputMissing, "db-password",
 			func(f *fixture, _ *sc.Workspace) { f.Secret("db-password", nil) }},
-		"unpullable image": {image("driftsafe.test/typo:1"), api.ReasonImagePullFailed, "driftsafe.test/typo:1",
-			func(_ *fixture, w *sc.Workspace) { w.Update(image("")) }},
-		"unschedulable pod": {sc.PodTemplate(`{"spec": {"nodeSelector": {"pool": "none"}}}`), api.ReasonUnschedulable, "selector",
+		"unpullable image": {sc.Image("driftsafe.test/typo:1"), api.ReasonImagePullFailed, "driftsafe.test/typo:1",
+			func(_ *fixture, w *sc.Workspace) { w.Update(sc.Image("")) }},
+		"unschedulable pod": {sc.Unschedulable, api.ReasonUnschedulable, "selector",
 			func(_ *fixture, w *sc.Workspace) { w.Update(sc.PodTemplate(`{}`)) }},
 		"missing account": {sc.Spec(func(s *api.WorkspaceSpec) { s.Runner.ServiceAccountName = "deployer" }), api.ReasonPodNotStarted, "deployer",
 			func(f *fixture, _ *sc.Workspace) {
@@ -61,12 +59,7 @@ func TestExceededQuotaRecovers(t *testing.T) {
 	for name, limited := range map[string]corev1.ResourceName{"pods": corev1.ResourcePods, "Jobs": "count/jobs.batch"} {
 		t.Run(name, func(t *testing.T) {
 			f := start(t)
-			quota := &corev1.ResourceQuota{
-				ObjectMeta: metav1.ObjectMeta{Name: "tight"},
-				Spec:       corev1.ResourceQuotaSpec{Hard: corev1.ResourceList{limited: resource.MustParse("0")}},
-			}
-			f.Create(quota)
-			f.Until("the quota is in force", &corev1.ResourceQuotaList{}, func() bool { return f.Read("tight", quota) && len(quota.Status.Used) > 0 })
+			quota := f.Quota("tight", limited, 0)
 			w := f.app()
 			f.wantReady(w.WaitReason(api.ReasonQuotaExceeded), api.ReasonQuotaExceeded, "tight")
 			f.Remove("tight", quota)
@@ -91,7 +84,7 @@ func TestOutOfMemoryRecovers(t *testing.T) {
 	f := start(t)
 	plan := f.block(fakecloud.Plan, "app")
 	w := f.app()
-	plan.reached()
+	plan.WaitReached()
 	f.env.Node.Process(t, w.WaitPod()).KillForMemory()
 	w.WaitReady()
 	f.wantSeen(w, api.ReasonOutOfMemory, "memory")
@@ -112,7 +105,7 @@ func TestTimeoutsRecover(t *testing.T) {
 			held := f.block(row.op, "app")
 			w := f.app(limit(2 * time.Second))
 			w.WaitRun("has timed out", func(run *api.WorkspaceRun) bool { return run.Status.Reason == api.ReasonTimedOut })
-			held.release()
+			held.Release()
 			w.Update(limit(time.Hour))
 			w.WaitReady()
 			f.wantSeen(w, api.ReasonTimedOut, field)
@@ -124,7 +117,7 @@ func TestTimeoutsRecover(t *testing.T) {
 func TestPathsCannotLeaveTheSource(t *testing.T) {
 	f := start(t)
 	outside := t.TempDir()
-	f.must(os.WriteFile(filepath.Join(outside, "main.tf"), []byte(f.hcl(appModule)), 0o600))
+	f.Must(os.WriteFile(filepath.Join(outside, "main.tf"), []byte(f.hcl(appModule)), 0o600))
 	repo := f.repo(files{"README.md": "infra"})
 	repo.Symlink("prod", outside)
 	repo.Commit(nil)
@@ -134,7 +127,7 @@ func TestPathsCannotLeaveTheSource(t *testing.T) {
 		"../outside.tfvars": f.app(sc.Spec(func(s *api.WorkspaceSpec) { s.VarFiles = []string{"../outside.tfvars"} })),
 	} {
 		ws := w.Wait("it is stalled", func(ws *workspace) bool { return sc.Is(ws, api.ConditionStalled) })
-		f.contains("the message", sc.Ready(ws).Message, says)
+		f.Contains("the message", sc.Ready(ws).Message, says)
 	}
 	f.wantCounts("", counts{})
 }
@@ -145,15 +138,15 @@ func TestOrdinaryFailuresRetryABoundedNumberOfTimes(t *testing.T) {
 	w := f.app()
 	ws := w.WaitReady()
 	f.wantSeen(w, api.ReasonRetrying, "fake_object.app")
-	equal(f, "the findings", len(ws.Status.Findings), 0)
-	equal(f, "the retries after a success", ws.Status.Retries, 0)
+	sc.Equal(f, "the findings", len(ws.Status.Findings), 0)
+	sc.Equal(f, "the retries after a success", ws.Status.Retries, 0)
 
 	f.inject(fakecloud.Throttle, "app", fakecloud.Always)
 	w.Update(sc.Var("value", "two"))
 	last := w.WaitStalled(api.ReasonApplyFailed).Status.LastRun
 	f.clearFaults()
 	f.letTimePass()
-	equal(f, "the last run once stalled", w.Get().Status.LastRun, last)
+	sc.Equal(f, "the last run once stalled", w.Get().Status.LastRun, last)
 	w.Retry()
 	w.WaitReady()
 	f.wantCounts("", counts{Creates: 1, Updates: 1})

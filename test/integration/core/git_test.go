@@ -47,16 +47,16 @@ func TestGitRefsOverHTTPSAndSSH(t *testing.T) {
 	}
 	for _, row := range rows {
 		w := f.Workspace(row.name)
-		f.contains("the revision of "+row.name, w.WaitReady().Status.LastAppliedRevision, row.commit)
-		equal(f, "the output of "+row.name, w.Outputs()["text"], row.text)
+		f.Contains("the revision of "+row.name, w.WaitReady().Status.LastAppliedRevision, row.commit)
+		sc.Equal(f, "the output of "+row.name, w.Outputs()["text"], row.text)
 	}
 
 	next := repo.Commit(greeting("next"))
 	for _, name := range []string{"default", "branch"} {
 		f.waitApplied(f.Workspace(name), next)
-		equal(f, "the output of "+name, f.Workspace(name).Outputs()["text"], "next")
+		sc.Equal(f, "the output of "+name, f.Workspace(name).Outputs()["text"], "next")
 	}
-	equal(f, "the runs of the tag", len(f.Workspace("tag").Runs()), 1)
+	sc.Equal(f, "the runs of the tag", len(f.Workspace("tag").Runs()), 1)
 }
 
 func (f *fixture) waitApplied(w *sc.Workspace, commit string) {
@@ -73,13 +73,13 @@ func TestARunIsPinnedToOneRevision(t *testing.T) {
 	f.inject(fakecloud.ChangeComputed, "app", 1)
 	create := f.block(fakecloud.Create, "app")
 	w := f.Apply("app", sc.Git(repo.URL, "", ""))
-	create.reached()
+	create.WaitReached()
 	second := repo.Commit(files{"terraform.tfvars": `value = "two"`})
-	create.release()
+	create.Release()
 	f.waitApplied(w, second)
 	runs := w.Runs()
-	f.contains("the first run's revision", runs[0].Status.Revision, first)
-	equal(f, "the first run's applies", steps("Apply", runs[0]), 1)
+	f.Contains("the first run's revision", runs[0].Status.Revision, first)
+	sc.Equal(f, "the first run's applies", sc.CountSteps("Apply", runs[0]), 1)
 	f.wantCounts("", counts{Creates: 1, Updates: 1})
 }
 
@@ -123,8 +123,8 @@ func TestGitFailuresHaveTheirReasonAndRecover(t *testing.T) {
 	f.wantReady(w.WaitReason(source.SourceUnavailable), source.SourceUnavailable, server.Host)
 	server.SetDown(false)
 	f.wantReady(w.WaitReason(source.RefNotFound), source.RefNotFound, "v1")
-	equal(f, "the Jobs so far", len(w.Jobs()), 0)
+	sc.Equal(f, "the Jobs so far", len(w.Jobs()), 0)
 	repo.Tag("v1")
 	w.WaitReady()
-	f.lacks("what is public", f.public(w), servers.Canary, "outdated")
+	f.Lacks("what is public", f.public(w), servers.Canary, "outdated")
 }

@@ -21,13 +21,13 @@ func TestSuspendLetsAnApplyEndAndStartsNoOther(t *testing.T) {
 	f := start(t)
 	create := f.block(fakecloud.Create, "app")
 	w := f.app()
-	create.reached()
+	create.WaitReached()
 	w.Update(sc.Suspend(true), sc.Var("value", "two"))
 	w.WaitReason(api.ReasonApplying)
-	create.release()
+	create.Release()
 	w.WaitReason(api.ReasonSuspended)
-	equal(f, "the outcome", w.LastRun().Status.Outcome, api.OutcomeApplied)
-	equal(f, "the runs", len(w.Runs()), 1)
+	sc.Equal(f, "the outcome", w.LastRun().Status.Outcome, api.OutcomeApplied)
+	sc.Equal(f, "the runs", len(w.Runs()), 1)
 	w.Update(sc.Suspend(false))
 	w.WaitReady()
 	f.wantCounts("", counts{Creates: 1, Updates: 1})
@@ -41,12 +41,12 @@ resource "fake_object" "slow" {
   name       = "slow"
   depends_on = [fake_object.app]
 }`))
-		slow.reached()
+		slow.WaitReached()
 		w.Annotate(api.CancelAnnotation, w.WaitReason(api.ReasonApplying).Status.LastRun)
 		w.WaitStalled(api.ReasonCancelled)
-		equal(f, "the outcome", w.LastRun().Status.Outcome, api.OutcomeCancelled)
-		f.contains("the state", w.State(), f.object("app").ID)
-		slow.release()
+		sc.Equal(f, "the outcome", w.LastRun().Status.Outcome, api.OutcomeCancelled)
+		f.Contains("the state", w.State(), f.object("app").ID)
+		slow.Release()
 		f.wantReady(w.Check(), api.ReasonCancelled)
 		w.Retry()
 		w.WaitReady()
@@ -60,14 +60,14 @@ func TestOrphanNeedsNoPodAndARenameLosesNothing(t *testing.T) {
 	renamed := f.Apply("renamed", f.module(appModule), sc.StateName("app"))
 	f.wantReady(renamed.WaitStalled(api.ReasonStateConflict), api.ReasonStateConflict, "app")
 	w.WaitStalled(api.ReasonStateConflict)
-	equal(f, "the second claimant's Jobs", len(renamed.Jobs()), 0)
+	sc.Equal(f, "the second claimant's Jobs", len(renamed.Jobs()), 0)
 
 	// No pod of this workspace could start any more.
-	w.Update(sc.PodTemplate(`{"spec": {"nodeSelector": {"pool": "none"}}}`))
+	w.Update(sc.Unschedulable)
 	w.Delete()
 	w.WaitGone()
 	renamed.WaitReady()
-	equal(f, "the output", renamed.Outputs()["value"], "one")
+	sc.Equal(f, "the output", renamed.Outputs()["value"], "one")
 	f.Until("the old runs are gone", &api.WorkspaceRunList{}, func() bool { return len(w.Runs()) == 0 })
 	f.wantCounts("", counts{Creates: 1})
 }
@@ -76,13 +76,13 @@ func TestForegroundDeletionLetsTheApplyEnd(t *testing.T) {
 	f := start(t)
 	create := f.block(fakecloud.Create, "app")
 	w := f.app()
-	create.reached()
+	create.WaitReached()
 	w.Delete(client.PropagationPolicy(metav1.DeletePropagationForeground))
 	w.Wait("its dependents are collected", func(ws *workspace) bool { return len(ws.Finalizers) == 1 })
-	equal(f, "the pod's deletion", w.WaitPod().DeletionTimestamp, nil)
-	create.release()
+	sc.Equal(f, "the pod's deletion", w.WaitPod().DeletionTimestamp, nil)
+	create.Release()
 	w.WaitGone()
-	f.contains("the state", w.State(), f.object("app").ID)
+	f.Contains("the state", w.State(), f.object("app").ID)
 }
 
 func TestDestroyWorksAfterItsInputsArePruned(t *testing.T) {
@@ -92,14 +92,14 @@ func TestDestroyWorksAfterItsInputsArePruned(t *testing.T) {
 	repo.Commit(files{"main.tf": f.hcl(appModule + `variable "required" {}`)})
 	f.SecretBytes("git", server.Credentials())
 	f.Secret("vars", files{"required": "from-secret"})
-	w := f.Apply("app", openTofu, destroyOnDelete, sc.Git(repo.URL, "", "git"), sc.VarsFromSecret("vars"))
+	w := f.Apply("app", sc.OpenTofu, destroyOnDelete, sc.Git(repo.URL, "", "git"), sc.VarsFromSecret("vars"))
 	w.WaitReady()
 	server.SetDown(true)
 	f.Remove("git", &corev1.Secret{})
 	f.Remove("vars", &corev1.Secret{})
 	w.Delete()
 	plan := w.WaitPlan()
-	equal(f, "the deletions", plan.Destroy, 1)
+	sc.Equal(f, "the deletions", plan.Destroy, 1)
 	f.wantCounts("", counts{Creates: 1})
 	w.Approve(plan.ID)
 	w.WaitGone()
@@ -114,7 +114,7 @@ func TestDestroyWorksAfterItsInputsArePruned(t *testing.T) {
 func TestDestroyUsesTheLastAppliedInputs(t *testing.T) {
 	f := start(t)
 	network := f.Apply("network", sc.Module(`output "value" { value = "from-network" }`))
-	w := f.readyApp(never, sc.VarsFromWorkspace(network, nil))
+	w := f.readyApp(sc.NoApproval, sc.VarsFromWorkspace(network, nil))
 	w.RunAfter(func() { w.Update(destroyOnDelete) })
 	w.Update(sc.Module("resource {"))
 	w.WaitStalled(api.ReasonPlanFailed)
@@ -128,7 +128,7 @@ func TestDestroyUsesTheLastAppliedInputs(t *testing.T) {
 func TestDestroyRemovesWhatAPausedApplyMade(t *testing.T) {
 	f := start(t)
 	f.inject(fakecloud.LowerZone, "app", fakecloud.Always)
-	w := f.app(never, destroyOnDelete, sc.Var("zone", "EU"))
+	w := f.app(sc.NoApproval, destroyOnDelete, sc.Var("zone", "EU"))
 	w.WaitStalled(string(diagnose.ResultDiffers))
 	w.Delete()
 	w.WaitGone()
@@ -137,14 +137,14 @@ func TestDestroyRemovesWhatAPausedApplyMade(t *testing.T) {
 
 func TestAFailedDestroyKeepsTheState(t *testing.T) {
 	f := start(t)
-	w := f.readyApp(never, destroyOnDelete)
+	w := f.readyApp(sc.NoApproval, destroyOnDelete)
 	f.inject(fakecloud.Deny, "app", fakecloud.Always)
 	w.Delete()
 	w.WaitRun("has failed", func(run *api.WorkspaceRun) bool { return run.Status.Outcome == api.OutcomeFailed })
-	f.contains("the state", w.State(), f.object("app").ID)
+	f.Contains("the state", w.State(), f.object("app").ID)
 	w.Annotate(api.ReleaseAnnotation, "true")
 	w.WaitGone()
-	f.contains("the state after the release", w.State(), f.object("app").ID)
+	f.Contains("the state after the release", w.State(), f.object("app").ID)
 }
 
 func TestModeDestroyRemovesWhileTheObjectStays(t *testing.T) {
@@ -154,11 +154,11 @@ func TestModeDestroyRemovesWhileTheObjectStays(t *testing.T) {
 	id := w.WaitPlan().ID
 	deletion := f.block(fakecloud.Delete, "app")
 	w.Update(sc.ApprovedPlan(id))
-	deletion.reached()
+	deletion.WaitReached()
 	w.WaitReason(api.ReasonDestroying)
-	deletion.release()
-	equal(f, "the resources", w.WaitReady().Status.State.Resources, 0)
-	equal(f, "the outputs", len(w.Outputs()), 0)
+	deletion.Release()
+	sc.Equal(f, "the resources", w.WaitReady().Status.State.Resources, 0)
+	sc.Equal(f, "the outputs", len(w.Outputs()), 0)
 	f.wantNoDrift(w.Check())
 	w.Delete()
 	w.WaitGone()
@@ -168,26 +168,26 @@ func TestModeDestroyRemovesWhileTheObjectStays(t *testing.T) {
 func TestAWorkspaceThatNeverAppliedGoesAtOnce(t *testing.T) {
 	f := start(t)
 	waiting := f.app(always, destroyOnDelete)
-	pending := f.Apply("pending", f.module(appModule), destroyOnDelete, sc.PodTemplate(`{"spec": {"nodeSelector": {"pool": "none"}}}`))
+	pending := f.Apply("pending", f.module(appModule), destroyOnDelete, sc.Unschedulable)
 	waiting.WaitPlan()
 	pending.WaitReason(api.ReasonUnschedulable)
 	for _, w := range []*sc.Workspace{waiting, pending} {
 		w.Delete()
 		w.WaitGone()
 		for _, run := range w.Runs() {
-			equal(f, "a destroy was planned", run.Spec.Trigger == api.TriggerDeletion, false)
+			sc.Equal(f, "a destroy was planned", run.Spec.Trigger == api.TriggerDeletion, false)
 		}
 	}
 }
 
 func TestATerminatingNamespaceKeepsTheStateUntilReleased(t *testing.T) {
 	f := start(t)
-	w := f.readyApp(never, destroyOnDelete)
+	w := f.readyApp(sc.NoApproval, destroyOnDelete)
 	namespace := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: f.Namespace}}
-	f.must(f.Client.Delete(f.Ctx, namespace))
+	f.Must(f.Client.Delete(f.Ctx, namespace))
 	f.wantReady(w.WaitStalled(api.ReasonNamespaceTerminating), api.ReasonNamespaceTerminating, "state pull", "driftsafe release")
 	f.Until("the namespace is being emptied", &corev1.SecretList{}, func() bool { return w.Outputs() == nil })
-	f.contains("the state", w.State(), f.object("app").ID)
+	f.Contains("the state", w.State(), f.object("app").ID)
 	w.Annotate(api.ReleaseAnnotation, "true")
 	w.WaitGone()
 	f.Until("nothing holds the namespace", &corev1.SecretList{}, func() bool {

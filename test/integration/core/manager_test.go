@@ -19,7 +19,7 @@ import (
 // The tests of this file restart the manager, so none runs beside another test.
 
 func TestRestartWritesNothingAndForgetsNothing(t *testing.T) {
-	f := newFixture(t)
+	f := alone(t)
 	repo := f.repo(files{"main.tf": `output "a" { value = 1 }`})
 	f.inject(fakecloud.Vanish, "paused", fakecloud.Always)
 	settled := f.Apply("settled", sc.Git(repo.URL, "", ""))
@@ -37,7 +37,7 @@ func TestRestartWritesNothingAndForgetsNothing(t *testing.T) {
 	f.letTimePass()
 	f.env.Manager.Restart(t)
 	f.letTimePass()
-	equal(f, "the writes", strings.Join(f.env.Writes(f.Namespace)[before:], ", "), "")
+	sc.Equal(f, "the writes", strings.Join(f.env.Writes(f.Namespace)[before:], ", "), "")
 
 	f.wantReady(paused.Check(), string(diagnose.ResourceVanished))
 	f.wantCounts("paused", counts{Creates: 1})
@@ -46,7 +46,7 @@ func TestRestartWritesNothingAndForgetsNothing(t *testing.T) {
 }
 
 func TestHistoryIsBoundedAndJobsAreCleanedUp(t *testing.T) {
-	f := newFixture(t)
+	f := alone(t)
 	// Clean checks have a limit of their own.
 	const kept, keptChecks = 2, 3
 	f.env.Manager.Restart(t, func(o *manager.Options) { o.RunHistory, o.JobTTL = kept, time.Second })
@@ -61,7 +61,7 @@ func TestHistoryIsBoundedAndJobsAreCleanedUp(t *testing.T) {
 	}
 	f.Until("old runs are gone", &api.WorkspaceRunList{}, func() bool {
 		runs := w.Runs()
-		return len(runs) == kept+keptChecks && steps("Apply", runs...) == kept
+		return len(runs) == kept+keptChecks && sc.CountSteps("Apply", runs...) == kept
 	})
 	f.Until("the Jobs are gone", &batchv1.JobList{}, func() bool { return len(w.Jobs()) == 0 })
 	if !slices.ContainsFunc(w.Runs(), func(run *api.WorkspaceRun) bool { return run.Name == applied }) {
@@ -70,16 +70,16 @@ func TestHistoryIsBoundedAndJobsAreCleanedUp(t *testing.T) {
 }
 
 func TestASecondReplicaTakesOverDuringAnApply(t *testing.T) {
-	f := newFixture(t)
+	f := alone(t)
 	elect := func(o *manager.Options) { o.LeaderElect = true }
 	f.env.Manager.Restart(t, elect)
 	create := f.block(fakecloud.Create, "app")
 	w := f.app()
-	create.reached()
+	create.WaitReached()
 	f.env.AddManager(t, elect)
 	f.env.Manager.Stop(t)
-	create.release()
+	create.Release()
 	w.WaitReady()
-	equal(f, "the Jobs", len(w.Jobs()), 1)
+	sc.Equal(f, "the Jobs", len(w.Jobs()), 1)
 	f.wantCounts("", counts{Creates: 1})
 }

@@ -14,7 +14,7 @@ func rules(rules ...api.Rule) sc.Edit { return sc.Spec(func(s *api.WorkspaceSpec
 func (f *fixture) window(zone string, from, to time.Duration) sc.Edit {
 	f.t.Helper()
 	location, err := time.LoadLocation(zone)
-	f.must(err)
+	f.Must(err)
 	start, end := time.Now().In(location).Add(from), time.Now().In(location).Add(to)
 	return sc.Spec(func(s *api.WorkspaceSpec) {
 		s.ApplyWindows = []api.Window{{
@@ -25,7 +25,7 @@ func (f *fixture) window(zone string, from, to time.Duration) sc.Edit {
 
 func TestRulesDemandApprovalOrDeny(t *testing.T) {
 	f := start(t)
-	w := f.readyApp(never, rules(
+	w := f.readyApp(sc.NoApproval, rules(
 		api.Rule{Name: "review-values", Match: `change.action == "update" && change.paths.exists(p, p == ".value")`},
 		api.Rule{Name: "keep-objects", Match: `change.type == "fake_object" && change.action in ["replace", "delete"]`, Effect: api.EffectDeny},
 	))
@@ -38,7 +38,7 @@ func TestRulesDemandApprovalOrDeny(t *testing.T) {
 	w.Update(sc.Var("zone", "b"))
 	ws := w.WaitStalled(api.ReasonPlanDenied)
 	f.wantReady(ws, api.ReasonPlanDenied, "keep-objects", appAddress)
-	equal(f, "a denied plan can be approved", ws.Status.Plan != nil && ws.Status.Plan.ID != "", false)
+	sc.Equal(f, "a denied plan can be approved", ws.Status.Plan != nil && ws.Status.Plan.ID != "", false)
 	f.wantCounts("", counts{Creates: 1, Updates: 1})
 	w.Update(rules())
 	w.WaitReady()
@@ -47,7 +47,7 @@ func TestRulesDemandApprovalOrDeny(t *testing.T) {
 
 func TestBadRulesAndWindowsNeverFailOpen(t *testing.T) {
 	f := start(t)
-	w := f.app(never, sc.Suspend(true))
+	w := f.app(sc.NoApproval, sc.Suspend(true))
 	for _, row := range []struct {
 		edit sc.Edit
 		says []string
@@ -64,7 +64,7 @@ func TestBadRulesAndWindowsNeverFailOpen(t *testing.T) {
 	}
 	w.Update(sc.Spec(func(s *api.WorkspaceSpec) { s.ApplyWindows = nil }), rules(api.Rule{Name: "at-run-time", Match: `change.paths[99] == "a"`}))
 	ws := w.Wait("it has stopped", func(ws *workspace) bool { return !sc.Is(ws, api.ConditionReconciling) })
-	f.contains("the message", sc.Ready(ws).Message, "at-run-time")
+	f.Contains("the message", sc.Ready(ws).Message, "at-run-time")
 	f.wantCounts("", counts{})
 }
 
