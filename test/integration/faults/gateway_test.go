@@ -35,7 +35,7 @@ type standIn struct {
 
 func (f *fixture) standIn(name string) *standIn {
 	f.t.Helper()
-	r := &standIn{f: f, w: f.Apply(name, trivial, unscheduled), credential: rand.Text()}
+	r := &standIn{f: f, w: f.Apply(name, trivial, sc.Unschedulable), credential: rand.Text()}
 	f.Until(name+" has a pod", &corev1.PodList{}, func() bool { return len(r.w.Pods()) > 0 })
 	r.pod = &r.w.Pods()[0]
 	env := r.pod.Spec.Containers[0].Env
@@ -56,7 +56,7 @@ func (f *fixture) token(account string, pod *corev1.Pod, audiences ...string) st
 		request.Spec.BoundObjectRef = &authenticationv1.BoundObjectReference{APIVersion: "v1", Kind: "Pod", Name: pod.Name, UID: pod.UID}
 	}
 	object := &corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Namespace: f.Namespace, Name: account}}
-	f.must(f.Client.SubResource("token").Create(f.Ctx, object, request))
+	f.Must(f.Client.SubResource("token").Create(f.Ctx, object, request))
 	return request.Status.Token
 }
 
@@ -93,7 +93,7 @@ func (r *standIn) want(what string, status int, method, url, token, body string)
 func (r *standIn) claim(what string, status int, token, credential string) {
 	r.f.t.Helper()
 	body, err := json.Marshal(protocol.Claim{Credential: credential})
-	r.f.must(err)
+	r.f.Must(err)
 	r.want(what, status, http.MethodPost, r.base+protocol.RouteClaim, token, string(body))
 }
 

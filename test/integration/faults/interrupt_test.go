@@ -46,14 +46,14 @@ func (f *fixture) waitExited(a midApply) {
 
 func TestAnEvictedApplySavesItsStateAndIsPlannedAgain(t *testing.T) {
 	t.Parallel()
-	for _, engine := range []string{api.EngineTerraform, api.EngineOpenTofu} {
+	for _, engine := range sc.Engines {
 		t.Run(engine, func(t *testing.T) {
 			f := start(t)
 			a := f.midApply(fakecloud.Before, sc.Engine(engine))
 			var budgets policyv1.PodDisruptionBudgetList
 			countBudgets := func() int { f.List(&budgets); return len(budgets.Items) }
 			f.Eventually("a budget guards the apply", func() bool { return countBudgets() == 1 })
-			equal(f, "safe-to-evict", a.pod.Annotations["cluster-autoscaler.kubernetes.io/safe-to-evict"], "false")
+			sc.Equal(f, "safe-to-evict", a.pod.Annotations["cluster-autoscaler.kubernetes.io/safe-to-evict"], "false")
 
 			f.Remove(a.pod.Name, &corev1.Pod{})
 			f.wantWhole(a.Workspace)
@@ -67,19 +67,19 @@ func TestAnObjectTaintedByAnEvictionIsNotReplacedUnapproved(t *testing.T) {
 	a := f.midApply(fakecloud.After)
 	f.Remove(a.pod.Name, &corev1.Pod{})
 	ws := a.WaitStalled(interrupted)
-	f.contains("the message", sc.Ready(ws).Message, "fake_object.second")
-	f.contains("the state", a.State(), f.objects("second")[0].ID)
+	f.Contains("the message", sc.Ready(ws).Message, "fake_object.second")
+	f.Contains("the state", a.State(), f.cloud.Named("second")[0].ID)
 	f.wantMade(2)
 }
 
 func TestDeletingTheNamespaceDuringAnApplyKeepsTheState(t *testing.T) {
 	f := start(t)
 	a := f.midApply(fakecloud.After)
-	f.must(f.Client.Delete(f.Ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: f.Namespace}}))
+	f.Must(f.Client.Delete(f.Ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: f.Namespace}}))
 	a.WaitStalled(api.ReasonNamespaceTerminating)
 	f.wantMade(2)
-	for _, object := range f.objects("") {
-		f.contains("the state", a.State(), object.ID)
+	for _, object := range f.cloud.Named("") {
+		f.Contains("the state", a.State(), object.ID)
 	}
 }
 
@@ -90,7 +90,7 @@ func TestATimedOutApplySavesItsStateAndIsPlannedAgain(t *testing.T) {
 	}
 	a := f.midApply(fakecloud.Before, timeout(8*time.Second))
 	run := a.WaitFinished(a.Ledger().Run.Name)
-	equal(f, "the run's reason", run.Status.Reason, api.ReasonTimedOut)
+	sc.Equal(f, "the run's reason", run.Status.Reason, api.ReasonTimedOut)
 	f.wantWhole(a.Workspace)
 }
 
@@ -103,7 +103,7 @@ func TestAKilledRunnerNeverRepeatsACreate(t *testing.T) {
 		reason     string
 	}{
 		"SIGKILL":                     {nil, false, func(_ *fixture, a midApply) { a.runner.Kill() }, api.ReasonRunnerLost},
-		"OOM with OpenTofu":           {tofu, false, func(_ *fixture, a midApply) { a.runner.KillForMemory() }, api.ReasonOutOfMemory},
+		"OOM with OpenTofu":           {sc.OpenTofu, false, func(_ *fixture, a midApply) { a.runner.KillForMemory() }, api.ReasonOutOfMemory},
 		"force deletion with backend": {nil, true, (*fixture).forceDelete, api.ReasonRunnerLost},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -112,16 +112,16 @@ func TestAKilledRunnerNeverRepeatsACreate(t *testing.T) {
 				f.withBackend()
 			}
 			a := f.midApply(fakecloud.After, c.engine)
-			first, run := f.objects("first")[0].ID, a.Ledger().Run.Name
+			first, run := f.cloud.Named("first")[0].ID, a.Ledger().Run.Name
 			f.Eventually("the journal has the first id", func() bool { return len(a.Ledger().Journal.Created) > 0 })
 			c.kill(f, a)
-			equal(f, "the run's reason", a.WaitFinished(run).Status.Reason, c.reason)
+			sc.Equal(f, "the run's reason", a.WaitFinished(run).Status.Reason, c.reason)
 
 			ws := a.WaitStalled(interrupted)
 			named := slices.ContainsFunc(a.Ledger().Holds, func(h ledger.Hold) bool { return h.ID == first })
-			equal(f, "the finished object is tracked, or named with its id", named || strings.Contains(f.state(a.Workspace), first), true)
-			f.lacks("the status", f.json(ws.Status), first)
-			equal(f, "a retry's outcome", a.RunAfter(a.Retry).Status.Outcome, api.OutcomePaused)
+			sc.Equal(f, "the finished object is tracked, or named with its id", named || strings.Contains(f.state(a.Workspace), first), true)
+			f.Lacks("the status", f.JSON(ws.Status), first)
+			sc.Equal(f, "a retry's outcome", a.RunAfter(a.Retry).Status.Outcome, api.OutcomePaused)
 
 			f.importUntracked(a.Workspace)
 			plan := a.WaitPlan()
@@ -134,14 +134,13 @@ func TestAKilledRunnerNeverRepeatsACreate(t *testing.T) {
 
 func TestAKillWhileTheGatewayIsDownRepeatsNoCreate(t *testing.T) {
 	fixtures := []*fixture{alone(t), alone(t).withBackend()}
-	applies := []midApply{fixtures[0].midApply(fakecloud.Before), fixtures[1].midApply(fakecloud.Before, tofu)}
+	applies := []midApply{fixtures[0].midApply(fakecloud.Before), fixtures[1].midApply(fakecloud.Before, sc.OpenTofu)}
 	gateway := fixtures[0].env.Gateway
 	gateway.Cut(t)
 	for i, f := range fixtures {
-		third, err := f.cloud.Block(f.Ctx, fakecloud.Create, "third", fakecloud.After)
-		f.must(err)
+		third := f.cloud.Hold(fakecloud.Create, "third", fakecloud.After)
 		applies[i].release()
-		f.must(third.Wait(f.Ctx))
+		third.WaitReached()
 		applies[i].runner.Kill()
 	}
 	gateway.Mend()
@@ -159,18 +158,18 @@ func TestAKilledReplaceIsNotRepeated(t *testing.T) {
 	w.WaitReady()
 	f.hold(fakecloud.Create, fakecloud.After, func() { w.Update(sc.Var("zone", "b")) })
 	f.kill(w)
-	f.contains("the message", sc.Ready(w.WaitStalled(interrupted)).Message, "fake_object.second")
-	equal(f, "the objects named second", len(f.objects("second")), 1)
+	f.Contains("the message", sc.Ready(w.WaitStalled(interrupted)).Message, "fake_object.second")
+	sc.Equal(f, "the objects named second", len(f.cloud.Named("second")), 1)
 }
 
 func TestAKilledDestroyIsFinishedByItself(t *testing.T) {
 	f := start(t).withBackend()
-	w := f.chain(tofu, sc.DeletionPolicy(api.DeletionDestroy))
+	w := f.chain(sc.OpenTofu, sc.DeletionPolicy(api.DeletionDestroy))
 	w.WaitReady()
 	f.hold(fakecloud.Delete, fakecloud.After, func() { w.Delete() })
 	f.kill(w)
 	w.WaitGone()
-	equal(f, "the objects left", len(f.objects("")), 0)
+	sc.Equal(f, "the objects left", len(f.cloud.Named("")), 0)
 }
 
 func TestAKilledUpdateIsPlannedAgainByItself(t *testing.T) {
@@ -180,17 +179,17 @@ func TestAKilledUpdateIsPlannedAgainByItself(t *testing.T) {
 	f.hold(fakecloud.Update, fakecloud.Before, func() { w.Update(sc.Var("value", "two")) })
 	f.kill(w)
 	f.wantWhole(w)
-	equal(f, "the value", f.objects("second")[0].Value, "two")
+	sc.Equal(f, "the value", f.cloud.Named("second")[0].Value, "two")
 }
 
 func TestAKillAndThenADeletionDestroyWhatIsTrackedAndReportTheRest(t *testing.T) {
 	f := start(t)
 	a := f.midApply(fakecloud.After, sc.DeletionPolicy(api.DeletionDestroy))
-	f.Eventually("the first object is stored", func() bool { return strings.Contains(a.State(), f.objects("first")[0].ID) })
+	f.Eventually("the first object is stored", func() bool { return strings.Contains(a.State(), f.cloud.Named("first")[0].ID) })
 	a.Delete()
 	a.runner.Kill()
-	f.Eventually("the tracked object is destroyed", func() bool { return len(f.objects("first")) == 0 })
-	f.Eventually("the untracked object is reported", func() bool { return strings.Contains(f.json(a.Events()), "fake_object.second") })
+	f.Eventually("the tracked object is destroyed", func() bool { return len(f.cloud.Named("first")) == 0 })
+	f.Eventually("the untracked object is reported", func() bool { return strings.Contains(f.JSON(a.Events()), "fake_object.second") })
 }
 
 func TestDeletingAnOpenRunOrItsJobLosesNothing(t *testing.T) {
@@ -214,7 +213,7 @@ func TestARunnerThatOutlivesItsPodIsWaitedFor(t *testing.T) {
 		return now.Name != run || now.SeenAt.Sub(now.GoneAt) > f.env.Manager.Options.Silence
 	})
 	a.release()
-	equal(f, "the outcome", a.WaitFinished(run).Status.Outcome, api.OutcomeApplied)
+	sc.Equal(f, "the outcome", a.WaitFinished(run).Status.Outcome, api.OutcomeApplied)
 	f.wantWhole(a.Workspace)
 }
 
@@ -226,18 +225,18 @@ func TestARunnerOnALostNodeIsNeverAssumedDead(t *testing.T) {
 	// The one node serves other tests too, so the run is moved to a node whose lease has lapsed.
 	lease := &coordinationv1.Lease{ObjectMeta: metav1.ObjectMeta{Namespace: corev1.NamespaceNodeLease, Name: f.Namespace}}
 	lease.Spec.RenewTime = new(metav1.NewMicroTime(time.Now().Add(-time.Hour)))
-	f.must(f.Client.Create(f.Ctx, lease))
+	f.Must(f.Client.Create(f.Ctx, lease))
 	ledgers := store.New(f.Client)
-	f.must(retry.OnError(retry.DefaultRetry, store.IsConflict, func() error {
+	f.Must(retry.OnError(retry.DefaultRetry, store.IsConflict, func() error {
 		entry, err := ledgers.Load(f.Ctx, store.KeyOf(a.Get()))
-		f.must(err)
+		f.Must(err)
 		entry.Run.Pod.Node = lease.Name
 		return ledgers.Commit(f.Ctx, entry)
 	}))
 	a.Retry() // Nobody knows of the loss yet, so this confirms nothing.
 	f.forceDelete(a)
-	f.contains("the message", sc.Ready(a.WaitReason(api.ReasonRunnerUnreachable)).Message, lease.Name)
-	equal(f, "the runs", len(a.Runs()), 1)
+	f.Contains("the message", sc.Ready(a.WaitReason(api.ReasonRunnerUnreachable)).Message, lease.Name)
+	sc.Equal(f, "the runs", len(a.Runs()), 1)
 
 	a.runner.Kill()
 	a.Retry()
@@ -258,6 +257,6 @@ func TestALateRunnerCannotWriteOverANewerRun(t *testing.T) {
 
 	a.runner.SignalAll(syscall.SIGCONT)
 	f.waitExited(a)
-	equal(f, "the state", a.State(), state)
+	sc.Equal(f, "the state", a.State(), state)
 	f.wantWhole(a.Workspace)
 }

@@ -18,10 +18,10 @@ func TestAnApplyThatEndsWhileNoManagerRunsLosesNothing(t *testing.T) {
 	a := f.midApply(fakecloud.Before)
 	f.env.Manager.Stop(t)
 	a.release()
-	f.Eventually("the apply has ended", func() bool { return len(f.objects("")) == 3 })
+	f.Eventually("the apply has ended", func() bool { return len(f.cloud.Named("")) == 3 })
 	f.env.Manager.Start(t)
 	f.wantWhole(a.Workspace)
-	equal(f, "the Jobs", len(a.Jobs()), 1)
+	sc.Equal(f, "the Jobs", len(a.Jobs()), 1)
 }
 
 // Two managers that both reconcile are the worst case of a change of leader.
@@ -32,7 +32,7 @@ func TestTwoLeadersStartOneRun(t *testing.T) {
 	f.wantWhole(w)
 	w.Update(sc.Var("value", "two"))
 	f.wantWhole(w)
-	equal(f, "the Jobs", len(w.Jobs()), 2)
+	sc.Equal(f, "the Jobs", len(w.Jobs()), 2)
 }
 
 func TestDeletingTheCRDsDestroysNothing(t *testing.T) {
@@ -56,8 +56,8 @@ func TestOnlyListedNamespacesAreServed(t *testing.T) {
 	dependant := listed.Apply("dependant", trivial, sc.DependsOn(ignored))
 	listed.Apply("app", trivial).WaitReady()
 	dependant.WaitMessage(other.Namespace)
-	equal(listed, "the requests about another namespace", listed.json(listed.env.Requests(other.Namespace)), listed.json([]string{}))
-	equal(listed, "the other workspace's generation", ignored.Get().Status.ObservedGeneration, -1)
+	sc.Equal(listed, "the requests about another namespace", listed.JSON(listed.env.Requests(other.Namespace)), listed.JSON([]string{}))
+	sc.Equal(listed, "the other workspace's generation", ignored.Get().Status.ObservedGeneration, -1)
 }
 
 func TestCapsAreFairAndChangesGoFirst(t *testing.T) {
@@ -69,7 +69,7 @@ func TestCapsAreFairAndChangesGoFirst(t *testing.T) {
 
 	// A pod that does not start keeps its slot until its workspace is deleted.
 	queue := func(f *fixture, i int) *sc.Workspace {
-		w := f.Apply("w"+strconv.Itoa(i), trivial, unscheduled)
+		w := f.Apply("w"+strconv.Itoa(i), trivial, sc.Unschedulable)
 		w.WaitRun("exists", func(*api.WorkspaceRun) bool { return true })
 		return w
 	}
@@ -82,7 +82,7 @@ func TestCapsAreFairAndChangesGoFirst(t *testing.T) {
 	waiting := func(all ...*sc.Workspace) {
 		t.Helper()
 		for _, w := range all {
-			equal(big, "the Jobs of "+w.Name, len(w.Jobs()), 0)
+			sc.Equal(big, "the Jobs of "+w.Name, len(w.Jobs()), 0)
 		}
 	}
 	b1, b2, b3, s1 := queue(big, 1), queue(big, 2), queue(big, 3), queue(small, 4)
@@ -97,7 +97,7 @@ func TestCapsAreFairAndChangesGoFirst(t *testing.T) {
 	waiting(b3)
 	b2.Delete()
 	launched(b3)
-	equal(big, "the check has a Job", slices.ContainsFunc(checked.Jobs(), func(j batchv1.Job) bool { return j.Name == check.Name }), false)
+	sc.Equal(big, "the check has a Job", slices.ContainsFunc(checked.Jobs(), func(j batchv1.Job) bool { return j.Name == check.Name }), false)
 	s1.Delete()
-	equal(big, "the check's outcome", checked.WaitFinished(check.Name).Status.Outcome, api.OutcomeNoChanges)
+	sc.Equal(big, "the check's outcome", checked.WaitFinished(check.Name).Status.Outcome, api.OutcomeNoChanges)
 }

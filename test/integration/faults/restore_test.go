@@ -78,7 +78,7 @@ func TestARestoredNamespaceResumes(t *testing.T) {
 	restored.wantWhole(w)
 	w.Update(sc.Var("value", "two"))
 	restored.wantWhole(w)
-	equal(f, "the value", f.objects("second")[0].Value, "two")
+	sc.Equal(f, "the value", f.cloud.Named("second")[0].Value, "two")
 	restored.Until("no restored run is left open", &api.WorkspaceRunList{}, func() bool {
 		finished := true
 		for _, run := range w.Runs() {
@@ -95,7 +95,7 @@ func TestAWorkspaceRestoredFirstWaitsForItsSecrets(t *testing.T) {
 	restored.restore(backup{Workspaces: saved.Workspaces})
 	w := restored.Workspace("app")
 	w.WaitStalled(stateLost)
-	equal(f, "Jobs", len(w.Jobs()), 0)
+	sc.Equal(f, "Jobs", len(w.Jobs()), 0)
 	restored.restore(backup{Secrets: slices.DeleteFunc(saved.Secrets, func(s corev1.Secret) bool { return s.Name == "app-outputs" })})
 	restored.wantWhole(w)
 }
@@ -110,9 +110,9 @@ func TestNothingMadeCarriesAGitOpsToolsMarks(t *testing.T) {
 	w.WaitReady()
 	made := f.backUp()
 	data, err := json.Marshal([]any{made.Secrets, made.Runs, w.Jobs(), w.Pods()})
-	f.must(err)
-	equal(f, "an object has the workspace's labels or annotations", strings.Contains(string(data), "tracked"), false)
-	equal(f, "the spec's generation", w.Get().Generation, 1)
+	f.Must(err)
+	sc.Equal(f, "an object has the workspace's labels or annotations", strings.Contains(string(data), "tracked"), false)
+	sc.Equal(f, "the spec's generation", w.Get().Generation, 1)
 }
 
 func TestABackupFromTheMiddleOfAnApplyRepeatsNoCreate(t *testing.T) {
@@ -145,12 +145,12 @@ output "ids" { value = join(",", [for each in terraform_data.each : each.id]) }
 `
 
 func (f *fixture) heldModule() sc.Edit {
-	return sc.Module(faketest.Header(f.cloud) + `resource "fake_object" "second" { name = "second" }`)
+	return sc.Module(faketest.Header(f.cloud.Client) + `resource "fake_object" "second" { name = "second" }`)
 }
 
 // captureFormat backs up a settled workspace, one whose plan waits, and one that holds an address.
 func (f *fixture) captureFormat(path string) {
-	settled := f.Apply("settled", sc.Module(keptModule), sc.Var("names", []string{"a", "b"}), sc.DeletionPolicy(api.DeletionDestroy), never)
+	settled := f.Apply("settled", sc.Module(keptModule), sc.Var("names", []string{"a", "b"}), sc.DeletionPolicy(api.DeletionDestroy), sc.NoApproval)
 	waiting := f.Apply("waiting", sc.Module(keptModule), sc.Var("names", []string{"a", "b"}))
 	settled.WaitReady()
 	waiting.WaitReady()
@@ -158,13 +158,13 @@ func (f *fixture) captureFormat(path string) {
 	waiting.WaitPlan()
 	var held *sc.Workspace
 	f.hold(fakecloud.Create, fakecloud.After, func() {
-		held = f.Apply("held", f.heldModule(), never)
+		held = f.Apply("held", f.heldModule(), sc.NoApproval)
 	})
 	f.kill(held)
 	held.WaitStalled(interrupted)
 	data, err := json.MarshalIndent(f.backUp(), "", " ")
-	f.must(err)
-	f.must(os.WriteFile(path, append(data, '\n'), 0o644))
+	f.Must(err)
+	f.Must(os.WriteFile(path, append(data, '\n'), 0o644))
 }
 
 func TestTheFirstStoredFormatOpens(t *testing.T) {
@@ -173,9 +173,9 @@ func TestTheFirstStoredFormatOpens(t *testing.T) {
 		alone(t).captureFormat(*capture)
 	}
 	data, err := os.ReadFile(storedFormat)
-	f.must(err)
+	f.Must(err)
 	var b backup
-	f.must(json.Unmarshal(data, &b))
+	f.Must(json.Unmarshal(data, &b))
 	outputs := map[string]string{}
 	for _, secret := range b.Secrets {
 		outputs[secret.Name] = string(secret.Data["ids"])
@@ -190,18 +190,18 @@ func TestTheFirstStoredFormatOpens(t *testing.T) {
 	f.restore(b)
 
 	settled, waiting, held := f.Workspace("settled"), f.Workspace("waiting"), f.Workspace("held")
-	equal(f, "the settled workspace", sc.Ready(settled.Check()).Reason, api.ReasonInSync)
-	equal(f, "its outputs", settled.Outputs()["ids"], outputs["settled-outputs"])
+	sc.Equal(f, "the settled workspace", sc.Ready(settled.Check()).Reason, api.ReasonInSync)
+	sc.Equal(f, "its outputs", settled.Outputs()["ids"], outputs["settled-outputs"])
 	settled.Delete()
 
 	waiting.Check()
 	plan := waiting.WaitPlan()
-	equal(f, "the plan that waits", plan, api.PlanSummary{ID: plan.ID, Destroy: 1, Outputs: 1})
+	sc.Equal(f, "the plan that waits", plan, api.PlanSummary{ID: plan.ID, Destroy: 1, Outputs: 1})
 	waiting.Approve(plan.ID)
-	equal(f, "the resources left", waiting.WaitReady().Status.State.Resources, 1)
+	sc.Equal(f, "the resources left", waiting.WaitReady().Status.State.Resources, 1)
 
 	held.WaitStalled(interrupted)
 	f.wantMade(0)
 	settled.WaitGone()
-	equal(f, "the destroyed workspace's ledger", settled.Ledger(), nil)
+	sc.Equal(f, "the destroyed workspace's ledger", settled.Ledger(), nil)
 }

@@ -6,7 +6,6 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -24,25 +23,22 @@ func TestSomeoneElsesLockIsWaitedForAtNoCost(t *testing.T) {
 	f.backend.Edit(func(d *servers.BackendData) { d.Lock = new(lock) })
 	w := f.chain()
 	ws := w.WaitReason(api.ReasonStateLocked)
-	equal(f, "the lock", f.json(ws.Status.Lock), f.json(api.Lock{ID: lock.ID, Holder: lock.Who, Since: &metav1.Time{Time: lock.Created}}))
+	sc.Equal(f, "the lock", f.JSON(ws.Status.Lock), f.JSON(api.Lock{ID: lock.ID, Holder: lock.Who, Since: &metav1.Time{Time: lock.Created}}))
 	for waits := range policy.MaxRetries + 1 {
 		f.Eventually("the lock was tried again", func() bool { return w.Ledger().Retry.LockWaits > waits })
 	}
-	equal(f, "the retries", w.Get().Status.Retries, 0)
-	equal(f, "the tries to release it", f.backend.Requests("UNLOCK"), 0)
+	sc.Equal(f, "the retries", w.Get().Status.Retries, 0)
+	sc.Equal(f, "the tries to release it", f.backend.Requests("UNLOCK"), 0)
 
 	f.backend.Edit(func(d *servers.BackendData) { d.Lock = nil })
 	f.wantWhole(w)
-	equal(f, "the lock in the status", w.Get().Status.Lock, nil)
+	sc.Equal(f, "the lock in the status", w.Get().Status.Lock, nil)
 }
 
 // limitSecrets returns once the namespace takes no more than so many Secrets.
 func (f *fixture) limitSecrets(count int64) (lift func()) {
 	f.t.Helper()
-	quota := &corev1.ResourceQuota{ObjectMeta: metav1.ObjectMeta{Name: "secrets"}}
-	quota.Spec.Hard = corev1.ResourceList{corev1.ResourceSecrets: *resource.NewQuantity(count, resource.DecimalSI)}
-	f.Create(quota)
-	f.Eventually("the quota is counted", func() bool { return f.Read(quota.Name, quota) && len(quota.Status.Used) > 0 })
+	quota := f.Quota("secrets", corev1.ResourceSecrets, count)
 	return func() { f.Remove(quota.Name, quota) }
 }
 
@@ -50,7 +46,7 @@ func TestNoApplyStartsWhoseStateCouldNotBeStored(t *testing.T) {
 	f := start(t)
 	lift := f.limitSecrets(1) // the ledger
 	w := f.chain()
-	f.contains("the message", sc.Ready(w.WaitStalled(stateNotSaved)).Message, "quota")
+	f.Contains("the message", sc.Ready(w.WaitStalled(stateNotSaved)).Message, "quota")
 	f.wantMade(0)
 	lift()
 	w.Check()
@@ -62,16 +58,15 @@ func TestAQuotaThatFillsDuringAnApplyLosesNoState(t *testing.T) {
 	a := f.midApply(fakecloud.Before)
 	lift := f.limitSecrets(0)
 	// A graceful stop leaves an object that is being made tainted, so the third is kept from starting.
-	_, err := f.cloud.Block(f.Ctx, fakecloud.Create, "third", fakecloud.Before)
-	f.must(err)
+	f.cloud.Hold(fakecloud.Create, "third", fakecloud.Before)
 	a.release()
-	f.contains("the message", sc.Ready(a.WaitStalled(stateNotSaved)).Message, a.pod.Name)
+	f.Contains("the message", sc.Ready(a.WaitStalled(stateNotSaved)).Message, a.pod.Name)
 
 	run := a.Ledger().Run.Name
 	lift()
-	equal(f, "the run's reason", a.WaitFinished(run).Status.Reason, stateNotSaved)
-	for _, object := range f.objects("") {
-		f.contains("the state", a.State(), object.ID)
+	sc.Equal(f, "the run's reason", a.WaitFinished(run).Status.Reason, stateNotSaved)
+	for _, object := range f.cloud.Named("") {
+		f.Contains("the state", a.State(), object.ID)
 	}
 	a.Check()
 	f.wantWhole(a.Workspace)
@@ -87,13 +82,13 @@ func TestAStateThatTheBackendRefusesIsRescued(t *testing.T) {
 	run := a.Ledger().Run.Name
 	f.signLock(a.pod)
 	f.Remove(a.pod.Name, &corev1.Pod{})
-	f.lacks("the log", f.Record(run).Log+a.runner.Output(), "canary")
+	f.Lacks("the log", f.Record(run).Log+a.runner.Output(), "canary")
 
 	f.backend.Edit(func(d *servers.BackendData) { d.ReadOnly = false })
 	a.WaitStalled(stateNotSaved)
 	a.Check()
 	f.wantWhole(a.Workspace)
-	equal(f, "the rescued state", a.Ledger().Rescued, nil)
+	sc.Equal(f, "the rescued state", a.Ledger().Rescued, nil)
 }
 
 func TestALostStateStallsUntilItIsRestoredOrGivenUp(t *testing.T) {
@@ -105,14 +100,14 @@ func TestALostStateStallsUntilItIsRestoredOrGivenUp(t *testing.T) {
 
 	put(regexp.MustCompile(`"lineage": ?"[^"]+"`).ReplaceAllString(good, `"lineage": "another"`))
 	w.Check()
-	f.contains("the message", sc.Ready(w.WaitStalled(stateLost)).Message, "lineage")
+	f.Contains("the message", sc.Ready(w.WaitStalled(stateLost)).Message, "lineage")
 	put(good)
 	w.Check()
 	w.WaitReady()
 
 	put("")
 	w.Update(sc.Var("value", "two"))
-	f.contains("the message", sc.Ready(w.WaitStalled(stateLost)).Message, "empty")
+	f.Contains("the message", sc.Ready(w.WaitStalled(stateLost)).Message, "empty")
 	f.wantMade(3)
 	w.Annotate(api.AcceptStateAnnotation, "deliberate")
 	w.WaitReady()
@@ -158,12 +153,12 @@ output "bulk" { value = var.shown ? terraform_data.bulk.triggers_replace : "" }
 
 func TestAStateLargerThanASecretIsKeptWhateverItsOutputs(t *testing.T) {
 	f := start(t)
-	w := f.Apply("app", sc.Module(bulky), tofu)
-	f.contains("the message", sc.Ready(w.WaitStalled(api.ReasonOutputsFailed)).Message, "MiB")
-	equal(f, "the state has several chunks", w.Ledger().Current().Blob.Chunks > 1, true)
+	w := f.Apply("app", sc.Module(bulky), sc.OpenTofu)
+	f.Contains("the message", sc.Ready(w.WaitStalled(api.ReasonOutputsFailed)).Message, "MiB")
+	sc.Equal(f, "the state has several chunks", w.Ledger().Current().Blob.Chunks > 1, true)
 	w.Update(sc.Var("shown", false))
 	w.WaitReady()
-	equal(f, "the next plan", *w.LastRun().Status.Plan, api.PlanSummary{Outputs: 1})
+	sc.Equal(f, "the next plan", *w.LastRun().Status.Plan, api.PlanSummary{Outputs: 1})
 }
 
 const encryption = `terraform {
@@ -180,11 +175,11 @@ const encryption = `terraform {
 
 func TestAnEncryptedStateOutlastsAKill(t *testing.T) {
 	f := start(t)
-	w := f.chain(tofu, sc.Files(map[string]string{"encryption.tf": encryption}))
+	w := f.chain(sc.OpenTofu, sc.Files(map[string]string{"encryption.tf": encryption}))
 	w.WaitReady()
 	f.hold(fakecloud.Update, fakecloud.After, func() { w.Update(sc.Var("value", "two")) })
 	f.kill(w)
-	equal(f, "the resources", w.WaitReady().Status.State.Resources, 3)
+	sc.Equal(f, "the resources", w.WaitReady().Status.State.Resources, 3)
 	f.wantMade(3)
-	f.lacks("the stored state", w.State(), "canary")
+	f.Lacks("the stored state", w.State(), "canary")
 }

@@ -40,11 +40,11 @@ func TestSecretsOfOthersAreNeitherWrittenNorDeleted(t *testing.T) {
 	before := versions()
 	for i, c := range []struct{ name, reason string }{{"outputs", api.ReasonOutputsFailed}, {"ledger", api.ReasonStateConflict}} {
 		w := f.Apply(c.name, trivial, sc.DeletionPolicy(api.DeletionDestroy))
-		f.contains("the message", sc.Ready(w.WaitStalled(c.reason)).Message, names[i])
+		f.Contains("the message", sc.Ready(w.WaitStalled(c.reason)).Message, names[i])
 		w.Delete()
 		w.WaitGone()
 	}
-	equal(f, "the Secrets' versions", versions(), before)
+	sc.Equal(f, "the Secrets' versions", versions(), before)
 }
 
 func TestAPodTemplateCannotUndoThePromises(t *testing.T) {
@@ -67,9 +67,9 @@ func TestAPodTemplateCannotUndoThePromises(t *testing.T) {
 		{runner(`"env": [{"name": "DRIFTSAFE_STATE", "value": "other"}]`), "DRIFTSAFE_"},
 	} {
 		w.Update(sc.PodTemplate(c.patch))
-		f.contains("the message", sc.Ready(w.WaitStalled(api.ReasonInvalidSpec)).Message, c.named)
+		f.Contains("the message", sc.Ready(w.WaitStalled(api.ReasonInvalidSpec)).Message, c.named)
 	}
-	equal(f, "the Jobs", len(w.Jobs()), 0)
+	sc.Equal(f, "the Jobs", len(w.Jobs()), 0)
 }
 
 func TestAServersAnswerIsNeverEchoed(t *testing.T) {
@@ -86,10 +86,10 @@ func TestAServersAnswerIsNeverEchoed(t *testing.T) {
 		for kind, source := range map[string]sc.Edit{"git": sc.Git(server.URL+"/infra.git", "", ""), "oci": oci} {
 			w := f.Apply(fmt.Sprint(kind, i), source)
 			w.Wait("it is not Ready", func(ws *api.TerraformWorkspace) bool { return sc.Ready(ws).Status == metav1.ConditionFalse })
-			f.lacks("the status", f.json(w.History(), w.Events()), "canary")
+			f.Lacks("the status", f.JSON([]any{w.History(), w.Events()}), "canary")
 		}
 	}
-	f.lacks("the manager's log", f.json(f.env.Log(f.Namespace)), "canary")
+	f.Lacks("the manager's log", f.JSON(f.env.Log(f.Namespace)), "canary")
 }
 
 // receiver stands in for Flux's notification-controller.
@@ -147,11 +147,11 @@ func TestAReceiverThatHangsBlocksNothingAndMetricsNeedARole(t *testing.T) {
 	f.Eventually("an event has arrived", func() bool { return strings.Contains(events.received(), `"kind":"TerraformWorkspace"`) })
 
 	status, _ := scrape("")
-	equal(f, "a scrape with no token", status, http.StatusUnauthorized)
+	sc.Equal(f, "a scrape with no token", status, http.StatusUnauthorized)
 	status, _ = scrape(f.token("default", nil))
-	equal(f, "a scrape with no role", status, http.StatusForbidden)
+	sc.Equal(f, "a scrape with no role", status, http.StatusForbidden)
 	_, metrics := scrape(token)
-	f.contains("the metrics", metrics, `namespace="`+f.Namespace+`"`)
+	f.Contains("the metrics", metrics, `namespace="`+f.Namespace+`"`)
 }
 
 // leaky puts secrets wherever a module can. Its provisioner also prints the engine's whole environment.
@@ -188,43 +188,41 @@ func TestCanariesShowNowhere(t *testing.T) {
 	scrape, token := f.observe(events), f.metricsToken()
 	git := servers.NewGit(t, servers.BasicAuth("bot", "canary-git"))
 	repo := git.Repo("infra")
-	repo.Commit(map[string]string{"main.tf": faketest.Header(f.cloud) + leaky, "terraform.tfvars": `marked = "canary-marked"`})
+	repo.Commit(map[string]string{"main.tf": faketest.Header(f.cloud.Client) + leaky, "terraform.tfvars": `marked = "canary-marked"`})
 	f.SecretBytes("git", git.Credentials())
 	// The capital makes the cloud's lower-case answer an inconsistency, whose diagnostic quotes both values.
 	f.Secret("vars", map[string]string{"from_secret": "canary-Variable"})
 	f.Secret("env", map[string]string{"TF_VAR_from_env": "canary-tf-var", "CLOUD_KEY": "canary-env"})
-	f.must(f.cloud.Inject(f.Ctx, fakecloud.Fault{Kind: fakecloud.LowerValue, Times: 1}))
-	w := f.Apply("app", sc.Git(repo.URL, "", "git"), sc.VarsFromSecret("vars"), sc.RequireApproval(api.ApprovalAlways), sc.Spec(func(s *api.WorkspaceSpec) {
-		s.Runner.EnvFrom = []corev1.EnvFromSource{{SecretRef: &corev1.SecretEnvSource{LocalObjectReference: corev1.LocalObjectReference{Name: "env"}}}}
-	}))
+	f.Must(f.cloud.Inject(f.Ctx, fakecloud.Fault{Kind: fakecloud.LowerValue, Times: 1}))
+	w := f.Apply("app", sc.Git(repo.URL, "", "git"), sc.VarsFromSecret("vars"), sc.RequireApproval(api.ApprovalAlways), sc.EnvFromSecret("env"))
 	first := w.WaitPlan().ID
 	w.Approve(first)
-	w.Update(never)
+	w.Update(sc.NoApproval)
 	w.WaitReady()
-	equal(f, "the output", w.Outputs()["plain"], "canary-Variable")
+	sc.Equal(f, "the output", w.Outputs()["plain"], "canary-Variable")
 	w.Update(sc.Var("broken", true))
 	w.WaitStalled(api.ReasonPlanFailed)
 	f.Eventually("the failure is announced", func() bool { return strings.Contains(events.received(), api.ReasonPlanFailed) })
 
 	_, metrics := scrape(token)
 	shown := map[string]string{
-		"the status": f.json(w.History(), w.Runs()), "an Event": f.json(w.Events()), "a pod": f.json(w.Jobs(), w.Pods()),
-		"a metric": metrics, "a notification": events.received(), "the manager's log": f.json(f.env.Log("")),
+		"the status": f.JSON([]any{w.History(), w.Runs()}), "an Event": f.JSON(w.Events()), "a pod": f.JSON([]any{w.Jobs(), w.Pods()}),
+		"a metric": metrics, "a notification": events.received(), "the manager's log": f.JSON(f.env.Log("")),
 	}
 	for _, pod := range w.Pods() {
 		shown["a runner's log"] += f.Logs(pod.Name)
 	}
 	for _, run := range w.Runs() {
 		if len(run.Status.Steps) > 0 {
-			shown["a stored log or plan"] += f.json(f.Record(run.Name))
+			shown["a stored log or plan"] += f.JSON(f.Record(run.Name))
 		}
 	}
-	f.contains("the log", shown["a runner's log"], "CLOUD_KEY=")
-	f.lacks("the engine's environment", shown["a runner's log"], "DRIFTSAFE_")
+	f.Contains("the log", shown["a runner's log"], "CLOUD_KEY=")
+	f.Lacks("the engine's environment", shown["a runner's log"], "DRIFTSAFE_")
 	for what, text := range shown {
-		f.lacks(what, text, "canary")
+		f.Lacks(what, text, "canary")
 		for _, secret := range []string{"canary-Variable", "bot:canary-git"} {
-			f.lacks(what, text, base64.RawStdEncoding.EncodeToString([]byte(secret)))
+			f.Lacks(what, text, base64.RawStdEncoding.EncodeToString([]byte(secret)))
 		}
 	}
 }
