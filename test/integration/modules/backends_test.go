@@ -39,11 +39,11 @@ func (f *fixture) startS3() (bucket string, use sc.Edit) {
 	f.t.Helper()
 	dir, address := f.t.TempDir(), testenv.FreeAddress(f.t)
 	bucket = filepath.Join(dir, "data", "states")
-	f.must(os.MkdirAll(bucket, 0o700))
+	f.Must(os.MkdirAll(bucket, 0o700))
 	minio := exec.Command(testtool.Path(f.t, "minio"), "server", "--quiet", "--address", address, filepath.Dir(bucket))
 	minio.Env = []string{"HOME=" + dir, "MINIO_ROOT_USER=driftsafe", "MINIO_ROOT_PASSWORD=long-enough", "MINIO_UPDATE=off", "MINIO_BROWSER=off", "MINIO_CI_CD=1"}
 	minio.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
-	f.must(minio.Start())
+	f.Must(minio.Start())
 	f.t.Cleanup(func() { _, _ = minio.Process.Kill(), minio.Wait() })
 	f.Eventually("MinIO answers", func() bool {
 		resp, err := http.Get("http://" + address + "/minio/health/cluster")
@@ -77,17 +77,17 @@ func largeModule(lockFile string) files {
 
 func TestALargeModuleOnS3RunsUnchangedFromGit(t *testing.T) {
 	t.Parallel()
-	eachEngine(t, func(f *fixture, engine sc.Edit) {
+	sc.EachEngine(t, start, func(f *fixture, engine sc.Edit) {
 		bucket, s3 := f.startS3()
 		state := filepath.Join(bucket, "env:", "blue", "prod.tfstate")
 		repo := servers.NewGit(f.t).Repo("infra")
 		repo.Commit(largeModule(state + ".tflock"))
-		w := f.Apply("app", sc.Git(repo.URL, "", ""), sc.Path("live"), engine, s3, never, sc.Backend("key", "prod.tfstate"),
+		w := f.Apply("app", sc.Git(repo.URL, "", ""), sc.Path("live"), engine, s3, sc.NoApproval, sc.Backend("key", "prod.tfstate"),
 			sc.Spec(func(s *api.WorkspaceSpec) { s.BackendWorkspace = "blue" }))
 		summary := w.WaitReady().Status.State
-		equal(f, "the state", *summary, api.StateSummary{Backend: "s3", Serial: summary.Serial, Resources: 41})
-		equal(f, "the bucket has the state", exists(state), true)
-		equal(f, "the lock is left", exists(state+".tflock"), false)
+		sc.Equal(f, "the state", *summary, api.StateSummary{Backend: "s3", Serial: summary.Serial, Resources: 41})
+		sc.Equal(f, "the bucket has the state", exists(state), true)
+		sc.Equal(f, "the lock is left", exists(state+".tflock"), false)
 
 		w.Update(sc.Backend("key", "mistyped.tfstate"))
 		f.wantStalled(w, api.ReasonBackendChanged, "41 resources", "-migrate-state")
@@ -96,7 +96,7 @@ func TestALargeModuleOnS3RunsUnchangedFromGit(t *testing.T) {
 
 func TestAddingTheKubernetesBackendStallsUntilTheStateIsMigrated(t *testing.T) {
 	f := start(t)
-	w := f.Apply("app", sc.Module(counter), never)
+	w := f.Apply("app", sc.Module(counter), sc.NoApproval)
 	w.WaitReady()
 	id := w.Outputs()["id"]
 	backend := fmt.Sprintf("terraform {\n  backend \"kubernetes\" {\n    secret_suffix = \"app\"\n    namespace = %q\n    config_path = %q\n  }\n}\n", f.Namespace, f.env.Kubeconfig)
@@ -104,7 +104,7 @@ func TestAddingTheKubernetesBackendStallsUntilTheStateIsMigrated(t *testing.T) {
 	f.wantStalled(w, api.ReasonBackendChanged, "state pull", "state push")
 
 	laptop := f.t.TempDir()
-	f.must(os.WriteFile(filepath.Join(laptop, "backend.tf"), []byte(backend), 0o600))
+	f.Must(os.WriteFile(filepath.Join(laptop, "backend.tf"), []byte(backend), 0o600))
 	for _, args := range [][]string{{"init"}, {"state", "push", tempFile(t, w.State())}} {
 		terraform := exec.Command(testtool.Path(t, "terraform"), args...)
 		terraform.Dir, terraform.Env = laptop, []string{"HOME=" + laptop, "CHECKPOINT_DISABLE=1"}
@@ -113,7 +113,7 @@ func TestAddingTheKubernetesBackendStallsUntilTheStateIsMigrated(t *testing.T) {
 		}
 	}
 	w.Update(sc.Var("n", 1))
-	equal(f, "the backend", w.WaitReady().Status.State.Backend, "kubernetes")
-	equal(f, "the resource's id", w.Outputs()["id"], id)
-	equal(f, "the backend's Secret exists", f.Read("tfstate-default-app", &corev1.Secret{}), true)
+	sc.Equal(f, "the backend", w.WaitReady().Status.State.Backend, "kubernetes")
+	sc.Equal(f, "the resource's id", w.Outputs()["id"], id)
+	sc.Equal(f, "the backend's Secret exists", f.Read("tfstate-default-app", &corev1.Secret{}), true)
 }

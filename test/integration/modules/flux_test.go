@@ -19,7 +19,7 @@ func (f *fixture) offer(kind string, artifact servers.Artifact) {
 		"apiVersion": "source.toolkit.fluxcd.io/v1", "kind": kind, "metadata": map[string]any{"name": "infra", "namespace": f.Namespace},
 		"status": map[string]any{"artifact": map[string]any{"url": artifact.URL, "digest": artifact.Digest, "revision": artifact.Revision}},
 	}}
-	f.must(f.Client.Apply(f.Ctx, client.ApplyConfigurationFromUnstructured(source), client.FieldOwner("source-controller")))
+	f.Must(f.Client.Apply(f.Ctx, client.ApplyConfigurationFromUnstructured(source), client.FieldOwner("source-controller")))
 }
 
 func TestFluxSourcesWorkAlsoIfFluxIsInstalledLater(t *testing.T) {
@@ -49,5 +49,5 @@ func TestFluxSourcesWorkAlsoIfFluxIsInstalledLater(t *testing.T) {
 	f.offer("Bucket", altered)
 	f.wantStalled(w, api.ReasonInvalidSpec, "digest")
 	f.offer("Bucket", next)
-	equal(f, "the revision", f.waitSaid(w, "next").Status.LastAppliedRevision, next.Revision)
+	sc.Equal(f, "the revision", f.waitSaid(w, "next").Status.LastAppliedRevision, next.Revision)
 }

@@ -42,7 +42,7 @@ func privateRegistry(t *testing.T, token string) (host, caFile string) {
 
 func TestEnvParallelismAndEphemeralVariablesWork(t *testing.T) {
 	t.Parallel()
-	eachEngine(t, func(f *fixture, engine sc.Edit) {
+	sc.EachEngine(t, start, func(f *fixture, engine sc.Edit) {
 		const token = "canary-token"
 		host, caFile := privateRegistry(f.t, token)
 		// Two scripts at once would find each other's folder.
@@ -63,16 +63,16 @@ output "said" { value = "${module.library.said} ${var.from_env}" }
 			sc.Env("TF_VAR_from_env", "env"), sc.Env("TF_LOG", "debug"), sc.Env("SSL_CERT_FILE", caFile),
 			sc.Env("TF_TOKEN_"+strings.ReplaceAll(host, ".", "_"), token+"\n"))
 		f.waitSaid(w, "registry env")
-		equal(f, "the runs", len(w.Runs()), 1)
+		sc.Equal(f, "the runs", len(w.Runs()), 1)
 		log := f.Record(w.LastRun().Name).Log
-		f.contains("the log", log, "[DEBUG]")
-		equal(f, "the token is in the log", strings.Contains(log, token), false)
+		f.Contains("the log", log, "[DEBUG]")
+		sc.Equal(f, "the token is in the log", strings.Contains(log, token), false)
 	})
 }
 
 func TestBadInputIsRefusedByName(t *testing.T) {
 	f := start(t)
-	f.contains("the refusal", fmt.Sprint(f.Client.Create(f.Ctx, f.Build("local", sc.Git("file:///srv/infra.git", "", "")))), "file://")
+	f.Contains("the refusal", fmt.Sprint(f.Client.Create(f.Ctx, f.Build("local", sc.Git("file:///srv/infra.git", "", "")))), "file://")
 
 	registry := servers.NewRegistry(t)
 	url, _ := registry.PushLayers("team/infra", "v1", "application/vnd.cncf.flux.content.v1.tar+gzip", escapingArchive(t))
@@ -87,7 +87,7 @@ func TestBadInputIsRefusedByName(t *testing.T) {
 	}
 	for _, c := range cases {
 		f.wantStalled(c.w, c.reason, c.named)
-		equal(f, "the retries of "+c.w.Name, c.w.Get().Status.Retries, 0)
+		sc.Equal(f, "the retries of "+c.w.Name, c.w.Get().Status.Retries, 0)
 	}
 }
 
@@ -103,7 +103,7 @@ func escapingArchive(t *testing.T) []byte {
 func TestFilesAsWindowsSavesThemWorkOrNameTheCause(t *testing.T) {
 	t.Parallel()
 	windows := func(text string) string { return "\ufeff" + strings.ReplaceAll(text, "\n", "\r\n") }
-	eachEngine(t, func(f *fixture, engine sc.Edit) {
+	sc.EachEngine(t, start, func(f *fixture, engine sc.Edit) {
 		f.Secret("vars", map[string]string{
 			"size": windows("3\n"), "enabled": windows("True\n"), "zones": windows("[\n  \"a\",\n  \"b\",\n]\n"), "more.tfvars": windows("d = <<EOT\nsecret\nEOT"),
 		})

@@ -32,9 +32,9 @@ func TestAPrivateOCISourceIsPinnedByDigest(t *testing.T) {
 	w := f.Apply("app", sc.Spec(func(s *api.WorkspaceSpec) {
 		s.Source.OCI = &api.OCISource{URL: url, SecretRef: &api.LocalReference{Name: "registry"}}
 	}))
-	equal(f, "the revision", f.waitSaid(w, "one").Status.LastAppliedRevision, "v1@"+digest)
+	sc.Equal(f, "the revision", f.waitSaid(w, "one").Status.LastAppliedRevision, "v1@"+digest)
 	_, digest = registry.PushModule("team/infra", "v1", files{"main.tf": says("two")})
-	equal(f, "the revision", f.waitSaid(w, "two").Status.LastAppliedRevision, "v1@"+digest)
+	sc.Equal(f, "the revision", f.waitSaid(w, "two").Status.LastAppliedRevision, "v1@"+digest)
 }
 
 func TestACloneThatNeedsEverythingWorks(t *testing.T) {
@@ -72,12 +72,12 @@ func TestAWebhookStartsARunAtOnce(t *testing.T) {
 	for token, status := range map[string]int{"wrong": http.StatusUnauthorized, "token": http.StatusAccepted} {
 		event := fmt.Sprintf(`{"project": {"git_http_url": %q}}`, repo.URL)
 		req, err := http.NewRequestWithContext(f.Ctx, http.MethodPost, "http://"+address+"/hooks", strings.NewReader(event))
-		f.must(err)
+		f.Must(err)
 		req.Header.Set("X-Gitlab-Token", token)
 		resp, err := http.DefaultClient.Do(req)
-		f.must(err)
-		f.must(resp.Body.Close())
-		equal(f, "the answer to "+token, resp.StatusCode, status)
+		f.Must(err)
+		f.Must(resp.Body.Close())
+		sc.Equal(f, "the answer to "+token, resp.StatusCode, status)
 	}
 	f.waitSaid(w, "two")
 }
@@ -107,6 +107,6 @@ output "said" { value = file("${path.module}/../texts/${var.name}") }
 	f.waitSaid(listed, "two")
 	for w, jobs := range map[*sc.Workspace]int{static: 2, listed: 2, other: 1} {
 		w.WaitReady()
-		equal(f, "the Jobs of "+w.Name, len(w.Jobs()), jobs)
+		sc.Equal(f, "the Jobs of "+w.Name, len(w.Jobs()), jobs)
 	}
 }

@@ -61,10 +61,10 @@ func TestDownloadsAreCachedAndPinnedUntilAnUpgrade(t *testing.T) {
 		for i, version := range []string{terraform, tofu} {
 			w := all[i]
 			w.Wait("it is in sync on "+version, func(ws *api.TerraformWorkspace) bool {
-				return sc.Ready(ws).Reason == api.ReasonInSync && ws.Status.Engine == engines[i]+" "+version
+				return sc.Ready(ws).Reason == api.ReasonInSync && ws.Status.Engine == sc.Engines[i]+" "+version
 			})
-			equal(f, "the run's engine", w.LastRun().Status.Engine, engines[i]+" "+version)
-			f.contains("the kept lock file", w.Ledger().Pins.Locked.File, `"`+provider+`"`)
+			sc.Equal(f, "the run's engine", w.LastRun().Status.Engine, sc.Engines[i]+" "+version)
+			f.Contains("the kept lock file", w.Ledger().Pins.Locked.File, `"`+provider+`"`)
 		}
 	}
 
@@ -72,12 +72,12 @@ func TestDownloadsAreCachedAndPinnedUntilAnUpgrade(t *testing.T) {
 	releases.Add("tofu-1.9.1")
 	mirror.AddAs("hashicorp/random", "3.9.0", "3.8.0")
 	noEngines := sc.Env("PATH", t.TempDir())
-	for _, engine := range engines {
+	for _, engine := range sc.Engines {
 		all = append(all, f.Apply(strings.ToLower(engine), sc.Module(randomModule), trust, noEngines,
 			sc.Spec(func(s *api.WorkspaceSpec) { s.Engine = api.Engine{Name: engine, Version: "~> 1.5"} })))
 	}
 	want("1.5.7", "1.9.1", "3.8.0")
-	equal(f, "the downloads of the first runs", downloads(), 4)
+	sc.Equal(f, "the downloads of the first runs", downloads(), 4)
 
 	releases.Add("terraform-1.15.5")
 	releases.Add("tofu-1.11.5")
@@ -86,7 +86,7 @@ func TestDownloadsAreCachedAndPinnedUntilAnUpgrade(t *testing.T) {
 		w.Update(sc.Var("n", 1))
 	}
 	want("1.5.7", "1.9.1", "3.8.0")
-	equal(f, "the downloads after the second runs", downloads(), 4)
+	sc.Equal(f, "the downloads after the second runs", downloads(), 4)
 
 	for _, w := range all {
 		w.Annotate(api.UpgradeAnnotation, "now")
@@ -95,7 +95,7 @@ func TestDownloadsAreCachedAndPinnedUntilAnUpgrade(t *testing.T) {
 
 	before := releases.Downloads()
 	alone(t).Apply("app", sc.Module(counter), noEngines).WaitReady()
-	equal(f, "the downloads of another namespace", releases.Downloads()-before, 1)
+	sc.Equal(f, "the downloads of another namespace", releases.Downloads()-before, 1)
 }
 
 func TestALockFileFromAMacIsHonoured(t *testing.T) {
@@ -110,11 +110,11 @@ func TestALockFileFromAMacIsHonoured(t *testing.T) {
 		}
 		return sc.Files(files{".terraform.lock.hcl": text.String()})
 	}
-	eachEngine(t, func(f *fixture, engine sc.Edit) {
+	sc.EachEngine(t, start, func(f *fixture, engine sc.Edit) {
 		w := f.Apply("app", sc.Module(randomModule), engine, trust, lockFile("zh:"+strings.Repeat("0", 64)))
 		f.wantStalled(w, api.ReasonPlanFailed, "checksum")
 		w.Update(lockFile(zipHash))
 		w.WaitReady()
-		equal(f, "the downloads of a newer version", mirror.Requests("3.9.0.zip"), 0)
+		sc.Equal(f, "the downloads of a newer version", mirror.Requests("3.9.0.zip"), 0)
 	})
 }

@@ -30,23 +30,23 @@ func (f *fixture) waitEnded(name string) {
 func TestAWarmRunnerIsReusedCleanUntilItsPodWouldDiffer(t *testing.T) {
 	f := start(t)
 	f.Secret("cloud", map[string]string{"CLOUD_KEY": "first"})
-	w := f.Apply("app", sc.Module(littering), sc.KeepWarm(time.Hour), never, envFrom("cloud"))
+	w := f.Apply("app", sc.Module(littering), sc.KeepWarm(time.Hour), sc.NoApproval, sc.EnvFromSecret("cloud"))
 	w.WaitReady()
 	pod := w.LastRun().Status.PodName
 
 	w.Update(sc.Var("n", 1))
 	w.WaitReady()
-	equal(f, "the second run's pod", w.LastRun().Status.PodName, pod)
-	f.contains("its log", f.Record(w.LastRun().Name).Log, "Already initialized")
+	sc.Equal(f, "the second run's pod", w.LastRun().Status.PodName, pod)
+	f.Contains("its log", f.Record(w.LastRun().Name).Log, "Already initialized")
 	w.Check()
-	equal(f, "the Jobs", len(w.Jobs()), 1)
+	sc.Equal(f, "the Jobs", len(w.Jobs()), 1)
 
 	for _, change := range []func(){
 		func() { f.Secret("cloud", map[string]string{"CLOUD_KEY": "rotated"}) },
 		func() { w.Update(sc.PodTemplate(`{"metadata": {"labels": {"team": "a"}}}`)) },
 	} {
 		next := w.RunAfter(change).Status.PodName
-		equal(f, "the pod was replaced", next != pod, true)
+		sc.Equal(f, "the pod was replaced", next != pod, true)
 		f.waitEnded(pod)
 		pod = next
 	}
@@ -61,7 +61,7 @@ func TestAWarmRunnerThatDiedIsReplaced(t *testing.T) {
 	f.env.Node.Process(t, &w.Pods()[0]).Kill()
 	w.Update(sc.Var("n", 1))
 	w.WaitReady()
-	equal(f, "the Jobs", len(w.Jobs()), 2)
+	sc.Equal(f, "the Jobs", len(w.Jobs()), 2)
 }
 
 func TestAWarmRunnerOutlastsTheManagerAndGivesWay(t *testing.T) {
@@ -71,7 +71,7 @@ func TestAWarmRunnerOutlastsTheManagerAndGivesWay(t *testing.T) {
 	f.env.Manager.Restart(t, func(o *manager.Options) { o.MaxRuns = 1 })
 	warm.Update(sc.Var("n", 1))
 	warm.WaitReady()
-	equal(f, "the Jobs", len(warm.Jobs()), 1)
+	sc.Equal(f, "the Jobs", len(warm.Jobs()), 1)
 	f.Apply("other", sc.Module(counter)).WaitReady()
 	f.waitEnded(warm.LastRun().Status.PodName)
 }
