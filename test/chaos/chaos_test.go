@@ -91,7 +91,7 @@ func TestChaos(t *testing.T) {
 		w := &subject{
 			Scenario: s, name: name, outage: &outage, cloud: fakecloud.NewClient(forTest, name),
 			header:  faketest.Header(fakecloud.NewClient(forPods, name)),
-			engine:  []string{api.EngineTerraform, api.EngineOpenTofu}[i%2],
+			engine:  sc.Engines[i%2],
 			policy:  []api.ApprovalPolicy{api.ApprovalNever, api.ApprovalDestructive}[i/2%2],
 			imports: map[string]string{}, figures: figures{},
 		}
@@ -136,7 +136,7 @@ func countApplies(s *sc.Scenario) func() int {
 		run := object.(*api.WorkspaceRun)
 		mu.Lock()
 		defer mu.Unlock()
-		byRun[run.Name] = len(slices.DeleteFunc(sc.Steps(run), func(step string) bool { return step != "Apply" }))
+		byRun[run.Name] = sc.CountSteps("Apply", run)
 	}
 	runs, err := cache.New(s.Config, cache.Options{Scheme: s.Client.Scheme(), DefaultNamespaces: map[string]cache.Config{s.Namespace: {}}})
 	sc.Must(s.T, err)

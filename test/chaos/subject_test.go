@@ -19,6 +19,7 @@ import (
 	api "github.com/driftsafe/driftsafe/api/v1alpha1"
 	"github.com/driftsafe/driftsafe/internal/store"
 	"github.com/driftsafe/driftsafe/test/fakecloud"
+	"github.com/driftsafe/driftsafe/test/fakecloud/faketest"
 	sc "github.com/driftsafe/driftsafe/test/scenario"
 )
 
@@ -78,7 +79,7 @@ func (w *subject) module() string {
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(w.imports)) {
-		fmt.Fprintf(&out, "import {\n  to = fake_object.%s\n  id = %q\n}\n", name, w.imports[name])
+		out.WriteString(faketest.Import(name, w.imports[name]))
 	}
 	return out.String()
 }

@@ -9,26 +9,25 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	api "github.com/driftsafe/driftsafe/api/v1alpha1"
 	sc "github.com/driftsafe/driftsafe/test/scenario"
 )
 
 func TestCreateAndChangeTakeOneJobAndOneInitEach(t *testing.T) {
 	t.Parallel()
-	for _, engine := range []string{api.EngineTerraform, api.EngineOpenTofu} {
+	for _, engine := range sc.Engines {
 		t.Run(engine, func(t *testing.T) {
 			f := start(t)
 			w := f.Apply("app", f.chain, sc.Engine(engine))
-			f.contains("the engine", w.WaitReady().Status.Engine, engine)
-			equal(f, "the Jobs of the create", len(w.Jobs()), 1)
-			equal(f, "the inits of the create", f.inits(w), 1)
+			f.Contains("the engine", w.WaitReady().Status.Engine, engine)
+			sc.Equal(f, "the Jobs of the create", len(w.Jobs()), 1)
+			sc.Equal(f, "the inits of the create", f.inits(w), 1)
 			f.wantEachMadeOnce()
 
 			w.Update(sc.Var("value", "two"))
 			w.WaitReady()
-			equal(f, "the Jobs after the change", len(w.Jobs()), 2)
-			equal(f, "the inits of the change", f.inits(w), 1)
-			equal(f, "the output", w.Outputs()["value"], "two")
+			sc.Equal(f, "the Jobs after the change", len(w.Jobs()), 2)
+			sc.Equal(f, "the inits of the change", f.inits(w), 1)
+			sc.Equal(f, "the output", w.Outputs()["value"], "two")
 			f.waitPodsSucceeded(w)
 		})
 	}
@@ -42,12 +41,12 @@ func TestAWarmRunnerServesChangesAndChecks(t *testing.T) {
 
 	w.Update(sc.Var("value", "two"))
 	w.WaitReady()
-	equal(f, "the output", w.Outputs()["value"], "two")
-	equal(f, "the pod of the change", w.LastRun().Status.PodName, pod)
+	sc.Equal(f, "the output", w.Outputs()["value"], "two")
+	sc.Equal(f, "the pod of the change", w.LastRun().Status.PodName, pod)
 	w.Check()
-	equal(f, "the pod of the check", w.LastRun().Status.PodName, pod)
-	equal(f, "the Jobs", len(w.Jobs()), 1)
-	equal(f, "the inits of all three runs", f.inits(w), 1)
+	sc.Equal(f, "the pod of the check", w.LastRun().Status.PodName, pod)
+	sc.Equal(f, "the Jobs", len(w.Jobs()), 1)
+	sc.Equal(f, "the inits of all three runs", f.inits(w), 1)
 
 	w.Update(sc.KeepWarm(0))
 	f.waitPodsSucceeded(w)

@@ -10,7 +10,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	api "github.com/driftsafe/driftsafe/api/v1alpha1"
 	"github.com/driftsafe/driftsafe/internal/diagnose"
@@ -25,33 +24,25 @@ func (f *fixture) helmCase(name string) *sc.Workspace {
 	return f.Apply("app", sc.Files(dev.Case(f.t, name)), dev.AllowHelm(f.Scenario))
 }
 
-// revisions counts the installs and upgrades that Helm has on record.
-func (f *fixture) revisions() int {
-	f.t.Helper()
-	var secrets corev1.SecretList
-	f.List(&secrets, client.MatchingLabels{"owner": "helm"})
-	return len(secrets.Items)
-}
-
 func TestHelmLateValueHealsInOneJob(t *testing.T) {
 	f := start(t)
 	w := f.helmCase("helm-late-value")
 	ws := w.WaitReady()
-	f.wantFinding(ws, diagnose.PlanChanged, release)
-	equal(f, "Inconsistent", sc.Condition(ws, api.ConditionInconsistent).Reason, api.ReasonRecovered)
-	equal(f, "the Jobs", len(w.Jobs()), 1)
-	equal(f, "the revisions", f.revisions(), 1)
+	f.Finding(ws, diagnose.PlanChanged, release)
+	sc.Equal(f, "Inconsistent", sc.Condition(ws, api.ConditionInconsistent).Reason, api.ReasonRecovered)
+	sc.Equal(f, "the Jobs", len(w.Jobs()), 1)
+	sc.Equal(f, "the revisions", f.HelmRevisions(), 1)
 }
 
 func TestHelmGeneratedCAPausesBeforeTheApplyAndFallsBack(t *testing.T) {
 	f := start(t)
 	w := f.helmCase("helm-generated-ca")
-	found := f.wantFinding(w.WaitStalled(string(diagnose.NondeterministicManifest)), diagnose.NondeterministicManifest, release)
-	f.contains("the finding", found.Path+found.Hint, "Secret/generated-ca-tls", "genCA")
-	equal(f, "the revisions while paused", f.revisions(), 0)
+	found := f.Finding(w.WaitStalled(string(diagnose.NondeterministicManifest)), diagnose.NondeterministicManifest, release)
+	f.Contains("the finding", found.Path+found.Hint, "Secret/generated-ca-tls", "genCA")
+	sc.Equal(f, "the revisions while paused", f.HelmRevisions(), 0)
 	w.Update(sc.Fallback("enable_helm_diff", false))
 	w.WaitReady()
-	equal(f, "the revisions", f.revisions(), 1)
+	sc.Equal(f, "the revisions", f.HelmRevisions(), 1)
 }
 
 func TestHelmTimestampPausesAtTheNextCheck(t *testing.T) {
@@ -61,9 +52,9 @@ func TestHelmTimestampPausesAtTheNextCheck(t *testing.T) {
 	installed := time.Now().Unix()
 	f.Eventually("the chart renders another second", func() bool { return time.Now().Unix() > installed })
 	ws := w.Check()
-	f.wantFinding(ws, diagnose.NondeterministicManifest, release)
-	equal(f, "Drifted", sc.Is(ws, api.ConditionDrifted), false)
-	equal(f, "the revisions", f.revisions(), 1)
+	f.Finding(ws, diagnose.NondeterministicManifest, release)
+	sc.Equal(f, "Drifted", sc.Is(ws, api.ConditionDrifted), false)
+	sc.Equal(f, "the revisions", f.HelmRevisions(), 1)
 }
 
 // manifestCase creates a workspace of a case whose object goes to the fixture's namespace. It returns the module too.
@@ -76,11 +67,11 @@ func (f *fixture) manifestCase(name string) (*sc.Workspace, string) {
 		RoleRef:    rbacv1.RoleRef{Kind: "ClusterRole", Name: "cluster-admin"},
 		Subjects:   []rbacv1.Subject{{Kind: rbacv1.ServiceAccountKind, Namespace: f.Namespace, Name: "manifests"}},
 	}
-	f.must(f.Client.Create(f.Ctx, binding))
-	f.t.Cleanup(func() { f.must(f.Client.Delete(f.Ctx, binding)) })
+	f.Must(f.Client.Create(f.Ctx, binding))
+	f.t.Cleanup(func() { f.Must(f.Client.Delete(f.Ctx, binding)) })
 	module := strings.NewReplacer("default\"", f.Namespace+`"`, "kube-public", f.Namespace).Replace(dev.Case(f.t, name)["main.tf"])
 	// The quota of one case demands a limit of every later pod.
-	return f.Apply("app", sc.Module(module), dev.Account("manifests"), sc.RequireApproval(api.ApprovalNever), memoryLimit("600Mi")), module
+	return f.Apply("app", sc.Module(module), dev.Account("manifests"), sc.NoApproval, memoryLimit("600Mi")), module
 }
 
 func TestAManifestThatIsReadBackDifferentlyIsKept(t *testing.T) {
@@ -96,12 +87,12 @@ func TestAManifestThatIsReadBackDifferentlyIsKept(t *testing.T) {
 			f := start(t)
 			uid := func() string { return f.kubectl("get", row.object, "--output", "jsonpath={.metadata.uid}") }
 			w, module := f.manifestCase(name)
-			found := f.wantFinding(w.WaitStalled(string(diagnose.ResultDiffers)), diagnose.ResultDiffers, row.address)
-			equal(f, "the cause", found.Cause, string(row.cause))
+			found := f.Finding(w.WaitStalled(string(diagnose.ResultDiffers)), diagnose.ResultDiffers, row.address)
+			sc.Equal(f, "the cause", found.Cause, string(row.cause))
 			kept := uid()
 			w.Update(sc.Module(strings.Replace(module, row.wrong, row.right, 1)))
 			w.WaitReady()
-			equal(f, "the object's UID", uid(), kept)
+			sc.Equal(f, "the object's UID", uid(), kept)
 		})
 	}
 }
@@ -115,6 +106,6 @@ func TestAManifestOfTheWrongTypePauses(t *testing.T) {
 	f.kubectl("patch", "pools.demo.test", "wrong-type", "--type=merge", "--patch", `{"spec": {"gateway": {"host": "a"}}}`)
 	w.Update(sc.Var("port", "81"))
 	w.Approve(w.WaitPlan().ID) // The plan touches what has drifted.
-	found := f.wantFinding(w.WaitStalled(string(diagnose.ResultDiffers)), diagnose.ResultDiffers, "kubernetes_manifest.pool")
-	equal(f, "the cause", found.Cause, string(diagnose.WrongType))
+	found := f.Finding(w.WaitStalled(string(diagnose.ResultDiffers)), diagnose.ResultDiffers, "kubernetes_manifest.pool")
+	sc.Equal(f, "the cause", found.Cause, string(diagnose.WrongType))
 }

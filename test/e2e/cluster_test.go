@@ -26,10 +26,10 @@ func (f *fixture) install(args ...string) {
 // wantOneJob checks that the apply went on undisturbed.
 func (f *fixture) wantOneJob(w *sc.Workspace) {
 	f.t.Helper()
-	equal(f, "the resources", w.WaitReady().Status.State.Resources, 3)
-	equal(f, "the Jobs", len(w.Jobs()), 1)
-	equal(f, "the outcome", w.LastRun().Status.Outcome, api.OutcomeApplied)
-	f.contains("the state", w.State(), `"first"`, `"second"`, `"third"`)
+	sc.Equal(f, "the resources", w.WaitReady().Status.State.Resources, 3)
+	sc.Equal(f, "the Jobs", len(w.Jobs()), 1)
+	sc.Equal(f, "the outcome", w.LastRun().Status.Outcome, api.OutcomeApplied)
+	f.Contains("the state", w.State(), `"first"`, `"second"`, `"third"`)
 	f.wantEachMadeOnce()
 }
 
@@ -38,11 +38,11 @@ func TestAnAPIServerOutageCostsNoSecondJob(t *testing.T) {
 	w, gate := f.midApply(fakecloud.After)
 	restart := func() {
 		_, err := dev.Run(context.Background(), dev.Script, "start-api")
-		f.must(err)
+		f.Must(err)
 	}
 	t.Cleanup(restart)
 	dev.Do(f.Scenario, dev.Script, "stop-api")
-	f.must(gate.Release(f.Ctx))
+	gate.Release()
 	f.Eventually("the engine has made its last object", func() bool {
 		objects, err := f.cloud.Objects(f.Ctx, "third")
 		return err == nil && len(objects) == 1
@@ -63,10 +63,10 @@ func TestUpgradeUninstallAndReinstall(t *testing.T) {
 	// An upgrade to two replicas replaces the manager during an apply.
 	w, gate := f.midApply(fakecloud.After)
 	old, err := dev.Manager(f.Ctx, f.Client)
-	f.must(err)
+	f.Must(err)
 	f.install("--set", "replicas=2", "--set", "podAnnotations.upgraded="+f.Namespace)
 	dev.Do(f.Scenario, dev.Kubectl, "wait", "--for", "delete", "pod/"+old.Name, "--namespace", dev.Namespace, "--timeout", "3m")
-	f.must(gate.Release(f.Ctx))
+	gate.Release()
 	f.wantOneJob(w)
 	w.Update(sc.Var("value", "two"))
 	w.WaitReady()
@@ -75,12 +75,12 @@ func TestUpgradeUninstallAndReinstall(t *testing.T) {
 	state := w.State()
 	dev.Do(f.Scenario, dev.Helm, "uninstall", "driftsafe", "--namespace", dev.Namespace)
 	f.kubectl("get", "crd/terraformworkspaces.driftsafe.dev", "crd/workspaceruns.driftsafe.dev")
-	equal(f, "the workspace is being deleted", w.Get().DeletionTimestamp != nil, false)
-	equal(f, "the state is as it was", w.State() == state, true)
-	equal(f, "the outputs exist", f.Read("app-outputs", &corev1.Secret{}), true)
+	sc.Equal(f, "the workspace is being deleted", w.Get().DeletionTimestamp != nil, false)
+	sc.Equal(f, "the state is as it was", w.State() == state, true)
+	sc.Equal(f, "the outputs exist", f.Read("app-outputs", &corev1.Secret{}), true)
 
 	f.install()
 	installed = true
-	equal(f, "the reason after a check", sc.Ready(w.Check()).Reason, api.ReasonInSync)
-	equal(f, "the outcome of the check", w.LastRun().Status.Outcome, api.OutcomeNoChanges)
+	sc.Equal(f, "the reason after a check", sc.Ready(w.Check()).Reason, api.ReasonInSync)
+	sc.Equal(f, "the outcome of the check", w.LastRun().Status.Outcome, api.OutcomeNoChanges)
 }

@@ -16,16 +16,16 @@ import (
 // The examples follow the demo, since one of them uses its git server.
 func TestDemoAndExamples(t *testing.T) {
 	f := start(t)
-	f.contains("the demo", dev.Do(f.Scenario, "hack/demo.sh"),
+	f.Contains("the demo", dev.Do(f.Scenario, "hack/demo.sh"),
 		"Apply complete", "Hello, ", "PlanChanged", "NondeterministicManifest", "genCA", "data.log_level", `{"log_level":"info"}`)
 
 	manifests, err := filepath.Glob(dev.Path("examples/*.yaml"))
-	f.must(err)
+	f.Must(err)
 	f.kubectl("apply", "--filename", "examples/deployer.yaml")
 	f.kubectl("apply", "--filename", "examples")
 	var list api.TerraformWorkspaceList
 	f.List(&list)
-	equal(f, "a workspace for each manifest", len(list.Items) >= len(manifests)-1, true)
+	sc.Equal(f, "a workspace for each manifest", len(list.Items) >= len(manifests)-1, true)
 
 	// The outcome depends on the time of day until the window is gone.
 	guarded := f.Workspace("guarded")
@@ -34,10 +34,10 @@ func TestDemoAndExamples(t *testing.T) {
 	for _, ws := range list.Items {
 		f.Workspace(ws.Name).WaitReady()
 	}
-	f.contains("the greeting", f.Workspace("greeting").Outputs()["greeting"], "Hello, ")
-	f.contains("the URL", f.Workspace("database").Outputs()["DATABASE_URL"], ":replace-this-password@db.example.test:5432")
-	equal(f, "the addresses", f.Workspace("servers").Outputs()["addresses"], `["10.0.0.10","10.0.1.10"]`)
-	equal(f, "the release is installed", f.Read("web-theme", &corev1.ConfigMap{}), true)
+	f.Contains("the greeting", f.Workspace("greeting").Outputs()["greeting"], "Hello, ")
+	f.Contains("the URL", f.Workspace("database").Outputs()["DATABASE_URL"], ":replace-this-password@db.example.test:5432")
+	sc.Equal(f, "the addresses", f.Workspace("servers").Outputs()["addresses"], `["10.0.0.10","10.0.1.10"]`)
+	sc.Equal(f, "the release is installed", f.Read("web-theme", &corev1.ConfigMap{}), true)
 	guarded.Update(sc.Var("ports", []int{22, 443}))
-	f.contains("the reason to wait", sc.Ready(guarded.WaitReason(api.ReasonAwaitingApproval)).Message, "review-firewall-edits")
+	f.Contains("the reason to wait", sc.Ready(guarded.WaitReason(api.ReasonAwaitingApproval)).Message, "review-firewall-edits")
 }

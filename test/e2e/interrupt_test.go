@@ -18,6 +18,7 @@ import (
 	"github.com/driftsafe/driftsafe/internal/diagnose"
 	dev "github.com/driftsafe/driftsafe/test/devcluster"
 	"github.com/driftsafe/driftsafe/test/fakecloud"
+	"github.com/driftsafe/driftsafe/test/fakecloud/faketest"
 	sc "github.com/driftsafe/driftsafe/test/scenario"
 )
 
@@ -41,7 +42,7 @@ func TestAnApplyResistsEvictionAndSurvivesDeletion(t *testing.T) {
 
 	f.Remove(pod.Name, &corev1.Pod{})
 	w.WaitReason(api.ReasonRetrying)
-	f.contains("the saved state", w.State(), `"first"`)
+	f.Contains("the saved state", w.State(), `"first"`)
 	w.WaitReady()
 	f.wantEachMadeOnce()
 	f.waitBudgets(0)
@@ -52,12 +53,10 @@ func TestAForceDeletedRunnerLosesNothing(t *testing.T) {
 	f := start(t)
 	w, _ := f.midApply(fakecloud.After)
 	f.Remove(w.WaitPod().Name, &corev1.Pod{}, client.GracePeriodSeconds(0))
-	f.wantFinding(w.WaitStalled(string(diagnose.Interrupted)), diagnose.Interrupted, "fake_object.second")
+	f.Finding(w.WaitStalled(string(diagnose.Interrupted)), diagnose.Interrupted, "fake_object.second")
 	known := w.State() + dev.Do(f.Scenario, dev.Plugin, "imports", "--namespace", f.Namespace, "app")
-	f.contains("the state and the import blocks", known, "first", "second")
-	counts, err := f.cloud.Counts(f.Ctx, "")
-	f.must(err)
-	equal(f, "the cloud's writes", counts, fakecloud.Counts{Creates: 2})
+	f.Contains("the state and the import blocks", known, "first", "second")
+	sc.Equal(f, "the cloud's writes", f.cloud.Writes(""), fakecloud.Counts{Creates: 2})
 }
 
 // lockingBackend serves the engines' http backend, with a lock that never expires.
@@ -89,19 +88,16 @@ func (b *lockingBackend) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 func TestAKilledRunnersLockIsReleasedAndItsObjectsAreNamed(t *testing.T) {
 	f := start(t)
 	url, _ := dev.Serve(t, &lockingBackend{})
-	w, _ := f.midApply(fakecloud.After, sc.Files(map[string]string{"backend.tf": "terraform {\n  backend \"http\" {}\n}\n"}),
-		sc.Backend("address", url), sc.Backend("lock_address", url), sc.Backend("unlock_address", url))
+	w, _ := f.midApply(fakecloud.After, sc.HTTPBackend(url))
 	f.Eventually("the runner is killed", func() bool { return dev.Signal(f.Ctx, w.WaitPod(), "KILL") == nil })
 
-	f.wantFinding(w.WaitStalled(string(diagnose.Interrupted)), diagnose.Interrupted, "fake_object.second")
-	equal(f, "the unlocks", steps(w.LastRun(), "Unlock"), 1)
-	f.contains("the import blocks", dev.Do(f.Scenario, dev.Plugin, "imports", "--namespace", f.Namespace, "app"), "fake_object.second")
+	f.Finding(w.WaitStalled(string(diagnose.Interrupted)), diagnose.Interrupted, "fake_object.second")
+	sc.Equal(f, "the unlocks", sc.CountSteps("Unlock", w.LastRun()), 1)
+	f.Contains("the import blocks", dev.Do(f.Scenario, dev.Plugin, "imports", "--namespace", f.Namespace, "app"), "fake_object.second")
 
-	objects, err := f.cloud.Objects(f.Ctx, "")
-	f.must(err)
 	var imports string
-	for _, object := range objects {
-		imports += fmt.Sprintf("import {\n  to = fake_object.%s\n  id = %q\n}\n", object.Name, object.ID)
+	for _, object := range f.cloud.Named("") {
+		imports += faketest.Import(object.Name, object.ID)
 	}
 	w.Update(sc.Files(map[string]string{"imports.tf": imports}))
 	// The third object was never made, but only a person can know that.

@@ -8,8 +8,6 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/resource"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	api "github.com/driftsafe/driftsafe/api/v1alpha1"
 	"github.com/driftsafe/driftsafe/test/fakecloud"
@@ -23,7 +21,7 @@ func memoryLimit(limit string) sc.Edit {
 // recovers waits for a reason whose message gives advice, and then for the workspace to be Ready after a fix.
 func (f *fixture) recovers(w *sc.Workspace, reason, advice string, fix func()) {
 	f.t.Helper()
-	f.contains("the message", sc.Ready(w.WaitReason(reason)).Message, advice)
+	f.Contains("the message", sc.Ready(w.WaitReason(reason)).Message, advice)
 	fix()
 	w.WaitReady()
 	f.wantEachMadeOnce()
@@ -31,12 +29,9 @@ func (f *fixture) recovers(w *sc.Workspace, reason, advice string, fix func()) {
 
 func TestAnUnpullableImage(t *testing.T) {
 	f := start(t)
-	image := func(name string) sc.Edit {
-		return sc.Spec(func(spec *api.WorkspaceSpec) { spec.Runner.Image = name })
-	}
-	w := f.Apply("app", f.chain, image("driftsafe.test/absent:1"),
+	w := f.Apply("app", f.chain, sc.Image("driftsafe.test/absent:1"),
 		sc.PodTemplate(`{"spec": {"containers": [{"name": "runner", "imagePullPolicy": "Never"}]}}`))
-	f.recovers(w, api.ReasonImagePullFailed, "spec.runner.image", func() { w.Update(image("")) })
+	f.recovers(w, api.ReasonImagePullFailed, "spec.runner.image", func() { w.Update(sc.Image("")) })
 }
 
 func TestAnUnschedulablePod(t *testing.T) {
@@ -52,12 +47,7 @@ func TestAnExceededQuota(t *testing.T) {
 	for name, counted := range map[string]corev1.ResourceName{"pods": corev1.ResourcePods, "Jobs": "count/jobs.batch"} {
 		t.Run(name, func(t *testing.T) {
 			f := start(t)
-			quota := &corev1.ResourceQuota{
-				ObjectMeta: metav1.ObjectMeta{Name: "none"},
-				Spec:       corev1.ResourceQuotaSpec{Hard: corev1.ResourceList{counted: resource.MustParse("0")}},
-			}
-			f.Create(quota)
-			f.Until("the quota is enforced", &corev1.ResourceQuotaList{}, func() bool { return f.Read("none", quota) && len(quota.Status.Used) > 0 })
+			quota := f.Quota("none", counted, 0)
 			f.recovers(f.Apply("app", f.chain), api.ReasonQuotaExceeded, "quota", func() { f.Remove("none", quota) })
 		})
 	}
