@@ -65,6 +65,12 @@ type GitSource struct {
 	// +listType=atomic
 	// +optional
 	WatchPaths []RelativePath `json:"watchPaths,omitempty"`
+	// SparseCheckout lists the folders that a run downloads besides source.path, such as those of its local modules.
+	// Without it, a run downloads the whole commit.
+	// +kubebuilder:validation:MaxItems=100
+	// +listType=atomic
+	// +optional
+	SparseCheckout []RelativePath `json:"sparseCheckout,omitempty"`
 }
 
 // OCISource is an artifact in an OCI registry.

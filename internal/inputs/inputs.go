@@ -136,9 +136,9 @@ func (r *Resolver) source(ctx context.Context, ws *v1alpha1.TerraformWorkspace) 
 		}
 	case spec.Git != nil:
 		src.Remote = &source.Remote{Kind: source.Git, URL: spec.Git.URL, Ref: spec.Git.Ref, Submodules: spec.Git.Submodules == nil || *spec.Git.Submodules}
-		secretRef = spec.Git.SecretRef
-		for _, path := range spec.Git.WatchPaths {
-			src.WatchPaths = append(src.WatchPaths, string(path))
+		secretRef, src.WatchPaths = spec.Git.SecretRef, texts(spec.Git.WatchPaths)
+		if len(spec.Git.SparseCheckout) > 0 {
+			src.Remote.Sparse = append(texts(spec.Git.SparseCheckout), string(spec.Path))
 		}
 	case spec.OCI != nil:
 		src.Remote = &source.Remote{Kind: source.OCI, URL: spec.OCI.URL, Insecure: spec.OCI.Insecure}
@@ -150,6 +150,13 @@ func (r *Resolver) source(ctx context.Context, ws *v1alpha1.TerraformWorkspace) 
 		src.Remote.Credentials, err = r.read(ctx, ws, Ref{Secret, secretRef.Name}, "the source's secretRef")
 	}
 	return src, err
+}
+
+func texts(paths []v1alpha1.RelativePath) (list []string) {
+	for _, path := range paths {
+		list = append(list, string(path))
+	}
+	return list
 }
 
 // variables returns the variables, and the last apply of each dependency.

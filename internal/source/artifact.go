@@ -11,17 +11,17 @@ import (
 func validateArtifact(rawURL string) error {
 	u, err := url.Parse(rawURL)
 	if err != nil || u.Hostname() == "" || (u.Scheme != "http" && u.Scheme != "https") {
-		return invalid("the artifact URL %q is not allowed; it must start with http:// or https://", Redact(rawURL))
+		return invalid("the artifact URL %q is not allowed; it must start with http:// or https://", redactURL(rawURL))
 	}
 	return checkLiteral(u.Hostname())
 }
 
-// OpenArtifact starts the download of a Flux artifact. Unpack verifies it.
-func OpenArtifact(ctx context.Context, url string) (io.ReadCloser, error) {
+// openArtifact starts the download of a Flux artifact.
+func openArtifact(ctx context.Context, url string) (io.ReadCloser, error) {
 	if err := validateArtifact(url); err != nil {
 		return nil, err
 	}
-	what := "the artifact " + Redact(url)
+	what := "the artifact " + redactURL(url)
 	transport, err := credentials{}.transport()
 	if err != nil {
 		return nil, err
@@ -48,7 +48,7 @@ func CopyArtifact(ctx context.Context, w io.Writer, url, digest string) error {
 	if err != nil {
 		return err
 	}
-	body, err := OpenArtifact(ctx, url)
+	body, err := openArtifact(ctx, url)
 	if err != nil {
 		return err
 	}

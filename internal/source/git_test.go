@@ -48,7 +48,7 @@ func TestGitOverSSH(t *testing.T) {
 	block, err := ssh.MarshalPrivateKeyWithPassphrase(key, "", []byte(password))
 	must(t, err)
 	locked := with(good, "identity", string(pem.EncodeToMemory(block)))
-	_, err = Resolve(t.Context(), remote(with(locked, "password", password+"\n")))
+	_, err = currentRevision(t.Context(), remote(with(locked, "password", password+"\n")))
 	must(t, err)
 
 	wantRefusal(t, remote(locked), commit, InvalidSource, "passphrase")
@@ -78,12 +78,12 @@ func TestGitRefs(t *testing.T) {
 		"refs/pull/7/head":     {"refs/pull/7/head@sha1:" + first, first},
 		strings.ToUpper(first): {"sha1:" + first, first},
 	} {
-		if got, err := Resolve(t.Context(), Remote{Kind: Git, URL: repo.URL, Ref: ref}); err != nil || got != want {
+		if got, err := currentRevision(t.Context(), Remote{Kind: Git, URL: repo.URL, Ref: ref}); err != nil || got != want {
 			t.Errorf("ref %q: got %v, %v; want %v", ref, got, err, want)
 		}
 	}
 	for ref, words := range map[string]string{"mian": `no branch or tag "mian"`, first[:8]: "full id"} {
-		_, err := Resolve(t.Context(), Remote{Kind: Git, URL: repo.URL, Ref: ref})
+		_, err := currentRevision(t.Context(), Remote{Kind: Git, URL: repo.URL, Ref: ref})
 		wantError(t, err, RefNotFound, words)
 	}
 }
@@ -117,7 +117,7 @@ func TestGitFailures(t *testing.T) {
 	wantRefusal(t, remote(repo.URL, with(good, "ca.crt", "canary")), commit, InvalidSource, "no certificate")
 	wantRefusal(t, remote(repo.URL, with(good, "password", "canary\nhost=x")), commit, InvalidSource, "more than one line")
 	wantRefusal(t, remote(server.URL+"/certificates.git", good), commit, SourceUnavailable, "no git repository")
-	_, err := Resolve(t.Context(), remote(server.Repo("empty").URL, good))
+	_, err := currentRevision(t.Context(), remote(server.Repo("empty").URL, good))
 	wantError(t, err, RefNotFound, "no default branch")
 	server.SetDown(true)
 	wantRefusal(t, remote(repo.URL, good), commit, SourceUnavailable, "failing")
@@ -242,12 +242,12 @@ func TestProxy(t *testing.T) {
 	for _, opts := range [][]servers.Option{nil, {servers.TLS()}} {
 		server, repo, commit := newRepo(t, opts...)
 		r := Remote{Kind: Git, URL: repo.URL, Credentials: with(server.Credentials(), "address", address+"\n")}
-		_, err := Resolve(t.Context(), r)
+		_, err := currentRevision(t.Context(), r)
 		must(t, err)
 		byManager := used.Swap(0)
 		must(t, Fetch(t.Context(), r, commit, t.TempDir()))
 		if byRunner := used.Swap(0); byManager == 0 || byRunner == 0 {
-			t.Errorf("%s: the proxy saw %d requests of Resolve and %d of Fetch", repo.URL, byManager, byRunner)
+			t.Errorf("%s: the proxy saw %d requests of currentRevision and %d of Fetch", repo.URL, byManager, byRunner)
 		}
 	}
 }

@@ -6,6 +6,8 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+
+	"al.essio.dev/pkg/shellescape"
 )
 
 // GitEnv returns environment variables that give git the Remote's credentials,
@@ -80,7 +82,7 @@ func (f gitFiles) write() ([]string, error) {
 	}
 	env := []string{"GIT_TERMINAL_PROMPT=0", "GIT_CONFIG_GLOBAL=" + f.path(gitConfigFile)}
 	if f.content[sshConfigFile] != "" {
-		env = append(env, "GIT_SSH_COMMAND=ssh -F "+shellQuote(f.path(sshConfigFile)))
+		env = append(env, "GIT_SSH_COMMAND=ssh -F "+shellescape.Quote(f.path(sshConfigFile)))
 	}
 	return env, nil
 }
@@ -132,7 +134,7 @@ func (g *gitRemote) configureHTTP(files gitFiles) error {
 	case c.username != "" || c.password != "":
 		login := files.add("login", "username="+cmp.Or(c.username, "git")+"\npassword="+c.password)
 		files.set("credential", scope, "helper", "") // Keeps other helpers from storing it.
-		files.set("credential", scope, "helper", `!f() { test "$1" != get || cat `+shellQuote(login)+`; }; f`)
+		files.set("credential", scope, "helper", `!f() { test "$1" != get || cat `+shellescape.Quote(login)+`; }; f`)
 	}
 	if c.ca != "" {
 		files.set("http", scope, "sslCAInfo", files.add("ca.crt", c.ca))
@@ -150,5 +152,3 @@ func (g *gitRemote) configureHTTP(files gitFiles) error {
 var gitEscapes = strings.NewReplacer(`\`, `\\`, `"`, `\"`, "\n", `\n`)
 
 func gitQuote(s string) string { return `"` + gitEscapes.Replace(s) + `"` }
-
-func shellQuote(s string) string { return "'" + strings.ReplaceAll(s, "'", `'\''`) + "'" }

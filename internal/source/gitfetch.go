@@ -4,7 +4,9 @@ import (
 	"context"
 	"errors"
 	"os"
+	"path"
 	"path/filepath"
+	"slices"
 	"strings"
 )
 
@@ -14,7 +16,7 @@ func fetchGit(ctx context.Context, r Remote, commit, dir string) error {
 		return err
 	}
 	defer c.close()
-	if err := c.fetchCommit(ctx, commit, dir); err != nil {
+	if err := c.fetchFolders(ctx, commit, dir, r.Sparse); err != nil {
 		return err
 	}
 	if _, err := c.run(ctx, dir, "checkout", "--quiet", "--force", "--detach", commit); err != nil {
@@ -27,6 +29,26 @@ func fetchGit(ctx context.Context, r Remote, commit, dir string) error {
 	}
 	// Such links are dropped, not refused: in a monorepo they are mostly another team's.
 	_, err = removeEscapingLinks(dir)
+	return err
+}
+
+// fetchFolders is fetchCommit for a checkout of only some folders, or of all if none is named. It leaves their
+// files for the checkout to download.
+func (c *gitClient) fetchFolders(ctx context.Context, commit, dir string, folders []string) error {
+	folders, err := literalPaths(folders)
+	if err != nil {
+		return err
+	}
+	for i, name := range folders {
+		folders[i] = path.Clean(name)
+	}
+	if slices.Contains(folders, ".") {
+		return c.fetchCommit(ctx, commit, dir)
+	}
+	if err := c.fetchCommit(ctx, commit, dir, "--filter=blob:none"); err != nil {
+		return err
+	}
+	_, err = c.run(ctx, dir, append([]string{"sparse-checkout", "set", "--cone", "--skip-checks", "--"}, folders...)...)
 	return err
 }
 
@@ -72,8 +94,15 @@ func (c *gitClient) fetchSubmodules(ctx context.Context, dir string) error {
 	if _, err := os.Lstat(filepath.Join(dir, ".gitmodules")); errors.Is(err, os.ErrNotExist) {
 		return nil
 	}
-	update := []string{"submodule", "update", "--init", "--recursive", "--jobs=4"}
-	_, err := c.run(ctx, dir, append(update, "--depth=1")...)
+	paths, err := c.submodulesInCheckout(ctx, dir)
+	if err != nil || len(paths) == 0 {
+		return err
+	}
+	update := func(options ...string) error {
+		_, err := c.run(ctx, dir, slices.Concat([]string{"submodule", "update", "--init", "--recursive", "--jobs=4"}, options, []string{"--"}, paths)...)
+		return err
+	}
+	err = update("--depth=1")
 	if hasReason(err, RefNotFound) {
 		// As in fetchCommit. Git does not deepen the shallow clones, so start again.
 		if _, err := c.run(ctx, dir, "submodule", "deinit", "--all", "--force"); err != nil {
@@ -82,11 +111,22 @@ func (c *gitClient) fetchSubmodules(ctx context.Context, dir string) error {
 		if err := os.RemoveAll(filepath.Join(dir, ".git", "modules")); err != nil {
 			return diskError(err)
 		}
-		_, err = c.run(ctx, dir, update...)
+		err = update()
 	}
 	var e *Error
 	if errors.As(err, &e) {
 		e.Message = "while fetching submodules, which get the source's credentials only on its own host: " + e.Message
 	}
 	return err
+}
+
+// submodulesInCheckout returns a pathspec for each submodule that a sparse checkout has not left out.
+func (c *gitClient) submodulesInCheckout(ctx context.Context, dir string) (paths []string, err error) {
+	index, err := c.run(ctx, dir, "ls-files", "-t", "--stage", "-z")
+	for entry := range strings.SplitSeq(string(index), "\x00") {
+		if about, name, _ := strings.Cut(entry, "\t"); strings.HasPrefix(about, "H 160000 ") {
+			paths = append(paths, ":(literal)"+name)
+		}
+	}
+	return paths, err
 }

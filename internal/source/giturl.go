@@ -37,17 +37,17 @@ func splitGitURL(raw string) (*url.URL, error) {
 	if !strings.Contains(raw, "://") {
 		m := scpLike.FindStringSubmatch(raw)
 		if m == nil {
-			return nil, invalid("the git URL %q is a local path, which is not allowed; %s", Redact(raw), advice)
+			return nil, invalid("the git URL %q is a local path, which is not allowed; %s", redactURL(raw), advice)
 		}
 		u, err = &url.URL{Scheme: "ssh", User: url.User(m[1]), Host: m[2], Path: m[3]}, nil
 	}
 	switch {
 	case err != nil || strings.ContainsFunc(raw, unicode.IsControl):
-		return nil, invalid("the git URL %q does not parse; %s, and keep passwords in the source's Secret", Redact(raw), advice)
+		return nil, invalid("the git URL %q does not parse; %s, and keep passwords in the source's Secret", redactURL(raw), advice)
 	case u.Scheme != "https" && u.Scheme != "http" && u.Scheme != "ssh":
 		return nil, invalid("%s:// URLs are not allowed as a git source; %s", u.Scheme, advice)
 	case !hostName.MatchString(u.Hostname()):
-		return nil, invalid("the git URL %q has no valid host; %s", Redact(raw), advice)
+		return nil, invalid("the git URL %q has no valid host; %s", redactURL(raw), advice)
 	case u.RawQuery != "" || u.Fragment != "" || strings.Contains(u.Path, ".git//") || strings.Contains(u.Path, "?"):
 		return nil, invalid("the git URL must name only the repository; put a branch or tag in ref, and a folder in source.path")
 	}

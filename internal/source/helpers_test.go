@@ -1,6 +1,7 @@
 package source
 
 import (
+	"context"
 	"errors"
 	"io/fs"
 	"maps"
@@ -65,7 +66,7 @@ func wantFiles(t *testing.T, dir string, want files) {
 // checkout resolves and fetches r, as the manager and the runner do.
 func checkout(t *testing.T, r Remote) string {
 	t.Helper()
-	rev, err := Resolve(t.Context(), r)
+	rev, err := currentRevision(t.Context(), r)
 	must(t, err)
 	dir := filepath.Join(t.TempDir(), "source")
 	must(t, Fetch(t.Context(), r, rev.Pin, dir))
@@ -75,7 +76,7 @@ func checkout(t *testing.T, r Remote) string {
 // wantRefusal checks that both the manager and the runner get the error.
 func wantRefusal(t *testing.T, r Remote, pin, reason, words string) {
 	t.Helper()
-	_, err := Resolve(t.Context(), r)
+	_, err := currentRevision(t.Context(), r)
 	wantError(t, err, reason, words)
 	wantError(t, Fetch(t.Context(), r, pin, t.TempDir()), reason, words)
 }
@@ -104,3 +105,18 @@ func newRepo(tb testing.TB, opts ...servers.Option) (*servers.Git, *servers.Repo
 }
 
 var module = files{"main.tf": "# one", "modules/a/main.tf": "# a"}
+
+// currentRevision pins a Remote to the revision that it has now, as the poller does.
+func currentRevision(ctx context.Context, r Remote) (Revision, error) {
+	if err := Validate(r); err != nil {
+		return Revision{}, err
+	}
+	if rev, ok := Pinned(r); ok {
+		return rev, nil
+	}
+	listing, err := List(ctx, r, "")
+	if err != nil {
+		return Revision{}, err
+	}
+	return listing.Revision(r.Ref)
+}

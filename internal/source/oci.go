@@ -36,7 +36,7 @@ func parseOCI(r Remote) (name.Reference, error) {
 	address := strings.TrimRight(strings.TrimSpace(r.URL), "/")
 	if scheme, rest, ok := strings.Cut(address, "://"); ok {
 		if address = rest; !strings.EqualFold(scheme, "oci") {
-			return nil, invalid("%s:// URLs are not allowed as an OCI source; %s", Redact(scheme), advice)
+			return nil, invalid("%s:// URLs are not allowed as an OCI source; %s", redactURL(scheme), advice)
 		}
 	}
 	if rest, _ := cutDigest(address); strings.Contains(rest, "@") {

@@ -26,7 +26,7 @@ func TestOCI(t *testing.T) {
 	tofu, _ := registry.PushModule("team/tofu", "latest", module)
 
 	r := Remote{Kind: OCI, URL: flux, Credentials: savedOnWindows(registry.Credentials())}
-	rev, err := Resolve(t.Context(), r)
+	rev, err := currentRevision(t.Context(), r)
 	if err != nil || rev != (Revision{"v1@" + digest, digest}) {
 		t.Fatalf("got %v, %v", rev, err)
 	}
@@ -87,7 +87,7 @@ func TestOCIAlteredContent(t *testing.T) {
 func TestArtifact(t *testing.T) {
 	server := servers.NewArtifacts(t)
 	artifact := server.Publish(module)
-	body, err := OpenArtifact(t.Context(), artifact.URL)
+	body, err := openArtifact(t.Context(), artifact.URL)
 	must(t, err)
 	dir := t.TempDir()
 	must(t, Unpack(body, artifact.Digest, dir))
@@ -95,9 +95,9 @@ func TestArtifact(t *testing.T) {
 	wantFiles(t, dir, module)
 
 	server.Remove(artifact.Path)
-	_, err = OpenArtifact(t.Context(), artifact.URL)
+	_, err = openArtifact(t.Context(), artifact.URL)
 	wantError(t, err, SourceUnavailable, "404")
 	server.SetDown(true)
-	_, err = OpenArtifact(t.Context(), artifact.URL)
+	_, err = openArtifact(t.Context(), artifact.URL)
 	wantError(t, err, SourceUnavailable, "503")
 }

@@ -14,9 +14,8 @@ type Kind string
 
 // The kinds of Remote.
 const (
-	Git      Kind = "Git"
-	OCI      Kind = "OCI"
-	Artifact Kind = "Artifact"
+	Git Kind = "Git"
+	OCI Kind = "OCI"
 )
 
 // Remote is a source outside the API server.
@@ -30,12 +29,15 @@ type Remote struct {
 	Credentials map[string][]byte `json:"credentials,omitempty"`
 	// Submodules checks out git submodules, recursively.
 	Submodules bool `json:"submodules,omitempty"`
+	// Sparse, unless it is empty, lists the only folders of a git repository that Fetch downloads. The files in the
+	// folders above them come too.
+	Sparse []string `json:"sparse,omitempty"`
 	// Insecure allows plain HTTP to an OCI registry.
 	Insecure bool `json:"insecure,omitempty"`
 }
 
 // String returns the URL without its user and password, for messages and logs.
-func (r Remote) String() string { return Redact(r.URL) }
+func (r Remote) String() string { return redactURL(r.URL) }
 
 // Revision is one immutable version of a source.
 type Revision struct {
@@ -78,9 +80,9 @@ func diskError(err error) *Error {
 
 var userInfo = regexp.MustCompile(`(?s)^((?:.*?://)?).*@`)
 
-// Redact returns a source's URL without its user and password. It does not
+// redactURL returns a source's URL without its user and password. It does not
 // need the URL to be valid.
-func Redact(rawURL string) string {
+func redactURL(rawURL string) string {
 	rest, digest := cutDigest(rawURL)
 	return userInfo.ReplaceAllString(rest, "$1") + digest
 }
@@ -93,27 +95,10 @@ func Validate(r Remote) error {
 		_, err = parseGit(r)
 	case OCI:
 		_, err = parseOCI(r)
-	case Artifact:
-		err = validateArtifact(r.URL)
 	default:
-		err = invalid("unknown source kind %q; use Git, OCI or Artifact", r.Kind)
+		err = invalid("unknown source kind %q; use Git or OCI", r.Kind)
 	}
 	return err
-}
-
-// Resolve pins a git or OCI Remote to the revision that it has now.
-func Resolve(ctx context.Context, r Remote) (Revision, error) {
-	if err := Validate(r); err != nil {
-		return Revision{}, err
-	}
-	if rev, ok := Pinned(r); ok {
-		return rev, nil
-	}
-	listing, err := List(ctx, r, "")
-	if err != nil {
-		return Revision{}, err
-	}
-	return listing.Revision(r.Ref)
 }
 
 // Fetch puts the pinned revision of a git or OCI Remote in dir, which must be

@@ -39,8 +39,6 @@ func TestValidate(t *testing.T) {
 		{OCI, "oci://module", "", "oci://registry/repository"},
 		{OCI, "oci://me:canary@example.com/a", "", "no user or password"},
 		{OCI, "file:///srv/a", "", "file://"},
-		{Artifact, "http://source-controller.flux-system.svc./a.tar.gz", "", ""},
-		{Artifact, "file:///srv/a.tar.gz", "", "file://"},
 		{"Helm", "https://example.com", "", "unknown source kind"},
 	} {
 		t.Run(c.url, func(t *testing.T) {
@@ -98,12 +96,12 @@ func TestAddressesAreCheckedAfterResolution(t *testing.T) {
 		{Kind: Git, URL: byName(repo.URL), Credentials: with(nil, "address", proxy)},
 		{Kind: OCI, URL: byName(image), Insecure: true},
 	} {
-		_, err := Resolve(t.Context(), r)
+		_, err := currentRevision(t.Context(), r)
 		wantError(t, err, InvalidSource, "link-local")
 	}
 	_, err := FetchTree(t.Context(), Remote{Kind: Git, URL: byName(repo.URL)}, commit, "")
 	wantError(t, err, InvalidSource, "link-local")
-	_, err = OpenArtifact(t.Context(), byName(plain.URL))
+	_, err = openArtifact(t.Context(), byName(plain.URL))
 	wantError(t, err, InvalidSource, "link-local")
 	if n := plain.Requests("") + secure.Requests("") + registry.Requests("") + int(used.Load()); n != 0 {
 		t.Errorf("%d requests got through", n)
@@ -115,11 +113,11 @@ func TestAddressesAreCheckedAfterRedirects(t *testing.T) {
 	front := redirectTo(t, hidden.URL)
 	forbid(t, func(addr netip.Addr) bool { return addr.String() == "127.0.0.2" })
 
-	_, err := Resolve(t.Context(), Remote{Kind: Git, URL: front + "/team/infra.git"})
+	_, err := currentRevision(t.Context(), Remote{Kind: Git, URL: front + "/team/infra.git"})
 	wantError(t, err, InvalidSource, "link-local")
-	_, err = OpenArtifact(t.Context(), front+"/a.tar.gz")
+	_, err = openArtifact(t.Context(), front+"/a.tar.gz")
 	wantError(t, err, InvalidSource, "link-local")
-	if _, err = Resolve(t.Context(), Remote{Kind: OCI, URL: strings.Replace(front, "http", "oci", 1) + "/infra", Insecure: true}); err == nil {
+	if _, err = currentRevision(t.Context(), Remote{Kind: OCI, URL: strings.Replace(front, "http", "oci", 1) + "/infra", Insecure: true}); err == nil {
 		t.Error("the registry's redirect was followed")
 	}
 	if n := hidden.Requests(""); n != 0 {
@@ -132,7 +130,7 @@ func FuzzValidate(f *testing.F) {
 		f.Add(url, "main")
 	}
 	f.Fuzz(func(t *testing.T, url, ref string) {
-		for _, kind := range []Kind{Git, OCI, Artifact} {
+		for _, kind := range []Kind{Git, OCI} {
 			r := Remote{Kind: kind, URL: url, Ref: ref, Credentials: sshKeys}
 			var e *Error
 			if err := Validate(r); err != nil && !errors.As(err, &e) {

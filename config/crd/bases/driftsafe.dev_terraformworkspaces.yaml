@@ -671,6 +671,22 @@ spec:
                         required:
                         - name
                         type: object
+                      sparseCheckout:
+                        description: |-
+                          SparseCheckout lists the folders that a run downloads besides source.path, such as those of its local modules.
+                          Without it, a run downloads the whole commit.
+                        items:
+                          description: RelativePath is a path that stays inside the
+                            source.
+                          maxLength: 1024
+                          type: string
+                          x-kubernetes-validations:
+                          - message: 'must be relative to the source''s root: remove
+                              a leading / and any ..'
+                            rule: '!self.startsWith(''/'') && !self.matches(''(^|/)[.][.](/|$)'')'
+                        maxItems: 100
+                        type: array
+                        x-kubernetes-list-type: atomic
                       submodules:
                         default: true
                         description: Submodules says whether submodules are fetched.
