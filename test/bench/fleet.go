@@ -5,14 +5,8 @@ package main
 import (
 	"errors"
 	"fmt"
-	"net/http"
-	"net/http/cgi"
-	"os"
-	"os/exec"
-	"path/filepath"
 	"slices"
 	"strings"
-	"sync/atomic"
 	"time"
 
 	batchv1 "k8s.io/api/batch/v1"
@@ -20,7 +14,6 @@ import (
 
 	api "github.com/driftsafe/driftsafe/api/v1alpha1"
 	"github.com/driftsafe/driftsafe/internal/store"
-	dev "github.com/driftsafe/driftsafe/test/devcluster"
 	sc "github.com/driftsafe/driftsafe/test/scenario"
 )
 
@@ -42,42 +35,6 @@ func atOnce(count int) func(*bench) {
 		}
 		compare(fmt.Sprintf("%d workspaces at once", n), all, floor, target{factor: 1.1})
 	}
-}
-
-// serveGit serves a repository of tenIDs, and counts how often it is listed or fetched.
-func (b *bench) serveGit(sessions *atomic.Int64) (url string) {
-	dir, err := os.MkdirTemp("", "driftsafe-bench")
-	b.must(err)
-	b.T.Cleanup(func() { b.must(os.RemoveAll(dir)) })
-	b.must(os.WriteFile(filepath.Join(dir, "ids.tf"), []byte(tenIDs["ids.tf"]), 0o600))
-	commit := exec.CommandContext(b.Ctx, "sh", "-c", "git init && git add . && git -c user.name=bench -c user.email=bench@example.test commit --message Add")
-	commit.Dir, commit.Env = dir, append(os.Environ(), "GIT_CONFIG_GLOBAL="+os.DevNull)
-	b.must(commit.Run())
-	git, err := exec.LookPath("git")
-	b.must(err)
-	backend := &cgi.Handler{Path: git, Args: []string{"http-backend"}, Env: []string{"GIT_PROJECT_ROOT=" + dir, "GIT_HTTP_EXPORT_ALL=1"}}
-	url, _ = dev.Serve(b.T, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if strings.HasSuffix(r.URL.Path, "/info/refs") {
-			sessions.Add(1)
-		}
-		backend.ServeHTTP(w, r)
-	}))
-	return url + "/.git"
-}
-
-func sharedRepository(b *bench) {
-	var floor, all samples
-	var sessions atomic.Int64
-	var own int64
-	n, url, job := b.scaled(200), b.serveGit(&sessions), b.bare(tenIDs)
-	for round := range b.fleetRounds() {
-		floor.add(job.fleet(n, "git clone --quiet --depth 1 "+url+" clone\ncd clone\n"+everything))
-		sessions.Store(0)
-		all.add(b.createAll(named("app", round), n, sc.Git(url, "", "")))
-		own = sessions.Load()
-	}
-	compare(fmt.Sprintf("%d workspaces on one git repository", n), all, floor, target{factor: 1.1})
-	note("  sessions with the git server", "%d, of which %d are the runners' fetches", own, n)
 }
 
 // templateName is the one workspace of a settled fleet that has really been applied.
@@ -104,22 +61,6 @@ func (b *bench) settle(n int) {
 		return errors.Join(ledgers.Commit(b.Ctx, entry), b.Client.Create(b.Ctx, record), b.Client.Create(b.Ctx, ws))
 	})
 	b.timed(n-1, func(ws *workspace) bool { return ws.Name != templateName && inSync(ws) }, b.startManager)
-}
-
-func list(b *bench) {
-	var took samples
-	n := max(2, b.scaled(2000))
-	b.settle(n)
-	b.awaitCalm()
-	for range max(3, b.rounds()) {
-		began := time.Now()
-		out := dev.Do(b.Scenario, dev.Plugin, "list", "--namespace", b.Namespace)
-		took.add(time.Since(began))
-		if rows := strings.Count(out, api.ReasonInSync); rows != n {
-			b.T.Fatalf("list shows %d workspaces in sync, want %d:\n%.1000s", rows, n, out)
-		}
-	}
-	within(fmt.Sprintf("The plugin's list of %d workspaces", n), took, 1)
 }
 
 // cpu returns the share of a core, in percent, that the manager uses over some seconds.

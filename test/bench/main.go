@@ -34,11 +34,15 @@ var rows = []row{
 	{"heal", "one convergent error to Ready", false, heal},
 	{"approve", "approval to Ready, and destroy", false, approve},
 	{"probe", "the Helm probe", false, probe},
+	{"plugin", "each command of the plugin", false, plugin(10)},
+	{"oci", "an OCI source, small and large", false, oci},
 	{"chain", "a chain of 10 dependent workspaces", false, chain},
 	{"30", "30 workspaces at once", false, atOnce(30)},
 	{"aws", "a module on the AWS provider, offline", true, aws},
 	{"state", "a state of 20 MB", true, largeState},
 	{"resources", "2,000 resources in one workspace", true, manyResources},
+	{"plugin-large", "each command of the plugin, on 2,000 resources", true, plugin(2000)},
+	{"monorepo", "a git source, small and of 500 MB", true, monorepo},
 	{"list", "the plugin's list of 2,000 workspaces", true, list},
 	{"git", "200 workspaces on one git repository", true, sharedRepository},
 	{"settled", "5,000 settled workspaces", true, settled},
@@ -77,7 +81,7 @@ func usage() {
 	flag.PrintDefaults()
 	log.Print("Rows:")
 	for _, r := range rows {
-		log.Printf("  %-10s %-6s %s", r.name, r.length(), r.about)
+		log.Printf("  %-12s %-6s %s", r.name, r.length(), r.about)
 	}
 }
 

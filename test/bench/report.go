@@ -29,7 +29,7 @@ func (s samples) String() string {
 type target struct{ factor, plus float64 }
 
 func printLine(name, got, floor, ratio, target, verdict string) {
-	fmt.Printf("%-52s %-21s %-21s %-6s %-20s %s\n", name, got, floor, ratio, target, verdict)
+	fmt.Printf("%-58s %-21s %-21s %-6s %-20s %s\n", name, got, floor, ratio, target, verdict)
 }
 
 func verdict(met bool) string {
@@ -63,5 +63,5 @@ func atMost(name string, got, limit float64, unit string) {
 
 // note prints a figure that has no target.
 func note(name, format string, args ...any) {
-	fmt.Printf("%-52s %s\n", name, fmt.Sprintf(format, args...))
+	fmt.Printf("%-58s %s\n", name, fmt.Sprintf(format, args...))
 }

@@ -4,6 +4,8 @@ package main
 
 import (
 	"fmt"
+	"maps"
+	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -70,17 +72,24 @@ func warm(b *bench) {
 }
 
 func heal(b *bench) {
-	var floor, healed samples
-	job := b.bare(tenIDs)
+	var floor, healed, retryFloor, retry samples
+	files := dev.Case(b.T, "file-rewritten")
+	maps.Copy(files, tenIDs)
+	job, failing := b.bare(tenIDs), b.bare(files)
 	for i := range b.rounds() {
-		name := named("app", i)
+		w := b.Workspace(named("app", i))
 		floor.add(job.sample(everything))
-		healed.add(b.create(name, sc.Files(tenIDs), sc.Files(dev.Case(b.T, "file-rewritten"))))
-		if sc.Condition(b.Workspace(name).Get(), api.ConditionInconsistent).Reason != api.ReasonRecovered {
-			b.T.Fatalf("%s met no inconsistency", name)
+		healed.add(b.create(w.Name, sc.Files(files)))
+		if sc.Condition(w.Get(), api.ConditionInconsistent).Reason != api.ReasonRecovered {
+			b.T.Fatalf("%s met no inconsistency", w.Name)
 		}
+		run := w.LastRun().Status
+		failed := run.Steps[slices.IndexFunc(run.Steps, func(step api.RunStep) bool { return step.Failed })]
+		retry.add(run.CompletionTime.Sub(failed.StartTime.Add(failed.Duration.Duration)))
+		retryFloor.add(failing.sample(initialize + plan + "! " + apply + start + plan + apply))
 	}
 	compare("One convergent error to Ready", healed, floor, target{factor: 1.7})
+	compare("  from the error on (floor: plan and apply alone)", retry, retryFloor, target{factor: 1, plus: 0.2})
 }
 
 func approve(b *bench) {
