@@ -25,19 +25,21 @@ func (r *WorkspaceReconciler) awaitOthers(ctx context.Context, ws *v1alpha1.Terr
 }
 
 // awaitDependencies judges each dependency by its inputs as they are now, not by its status, which may not have
-// caught up with a commit that both share.
+// caught up with a commit that both share. ready is false for those that are being judged, which ends a cycle.
 func (r *WorkspaceReconciler) awaitDependencies(ctx context.Context, ws *v1alpha1.TerraformWorkspace, ready map[client.ObjectKey]bool) error {
 	for _, ref := range ws.Dependencies() {
 		key := client.ObjectKey{Namespace: ref.Namespace, Name: ref.Name}
-		if ready[key] {
+		isReady, seen := ready[key]
+		if isReady {
 			continue
 		}
+		ready[key] = false
 		other, entry, err := r.Resolver.Dependency(ctx, ws, ref)
 		if err != nil {
 			return err
 		}
 		world := policy.World{Workspace: other, Ledger: entry.Ledger, Now: time.Now()}
-		if _, err = r.resolve(ctx, &world, entry); err == nil && policy.Dependable(world) {
+		if _, err = r.resolve(ctx, &world, entry); err == nil && !seen && policy.Dependable(world) {
 			if err = r.awaitDependencies(ctx, other, ready); err == nil {
 				ready[key] = true
 				continue
@@ -98,7 +100,7 @@ func (r *WorkspaceReconciler) checkCycle(ctx context.Context, ws *v1alpha1.Terra
 			} else if err != nil {
 				return err
 			}
-			key, longer := client.ObjectKeyFromObject(other), append(slices.Clone(path), nameFrom(ws, other))
+			key, longer := client.ObjectKeyFromObject(other), append(path, nameFrom(ws, other))
 			if key == client.ObjectKeyFromObject(ws) {
 				return policy.Obstruct(policy.Invalid, v1alpha1.ReasonDependencyCycle, "These workspaces depend on each other: %s. Remove one reference.", strings.Join(longer, " -> "))
 			}

@@ -26,7 +26,10 @@ func (r *WorkspaceReconciler) observe(ctx context.Context, ws *v1alpha1.Terrafor
 	world := policy.World{Workspace: ws, Ledger: entry.Ledger, Now: time.Now(), Since: r.waker.since, Obstacle: hindrance}
 	var resolved inputs.Resolved
 	var err error
-	if hindrance == nil {
+	if hindrance == nil && ws.DeletionTimestamp == nil {
+		err = r.checkCycle(ctx, ws)
+	}
+	if err == nil && hindrance == nil {
 		resolved, err = r.resolve(ctx, &world, entry)
 	}
 	if err == nil && hindrance == nil && world.Pending() && !entry.Busy() {
@@ -57,7 +60,11 @@ func (r *WorkspaceReconciler) resolve(ctx context.Context, world *policy.World, 
 		return resolved, err
 	}
 	current := ledger.Inputs{Digest: resolved.Digest}
-	switch remote := resolved.Module.Source.Remote; {
+	remote := resolved.Module.Source.Remote
+	if remote == nil {
+		r.Poller.Forget(client.ObjectKeyFromObject(ws).String())
+	}
+	switch {
 	case resolved.Kept:
 		world.Revision = source.Revision{Name: entry.Revision, Pin: resolved.Module.Source.Pin}
 	case resolved.Artifact != nil:
@@ -66,8 +73,6 @@ func (r *WorkspaceReconciler) resolve(ctx context.Context, world *policy.World, 
 		if world.Revision, current.Source, err = r.poll(ws, entry.Ledger, *remote, current.Digest); err != nil {
 			return resolved, err
 		}
-	default:
-		r.Poller.Forget(client.ObjectKeyFromObject(ws).String())
 	}
 	world.Inputs = current
 	return resolved, nil
@@ -93,7 +98,7 @@ func (r *WorkspaceReconciler) validate(ctx context.Context, ws *v1alpha1.Terrafo
 		return policy.Obstruct(policy.Invalid, v1alpha1.ReasonStateConflict,
 			"Workspace %s claims state %s too. Delete one of the two: the other takes the state over, and nothing is destroyed.", rival.Name, ws.StateName())
 	}
-	return r.checkCycle(ctx, ws)
+	return nil
 }
 
 // poll returns the source's revision, and what stands for it in the inputs: an older revision, if no path that the

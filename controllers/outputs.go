@@ -24,8 +24,9 @@ const (
 
 // publishOutputs keeps the outputs Secret equal to the ledger's outputs. It says what is in the way, if anything is.
 func (r *WorkspaceReconciler) publishOutputs(ctx context.Context, ws *v1alpha1.TerraformWorkspace, entry *store.Entry) (*policy.Obstacle, error) {
-	if ws.DeletionTimestamp != nil {
-		return nil, nil
+	// Workspaces that claim one state would take the Secret from each other.
+	if rivals, err := r.rivals(ctx, ws); err != nil || len(rivals) > 0 || ws.DeletionTimestamp != nil {
+		return nil, err
 	}
 	if entry.Outputs.TooLarge {
 		return outputsFailed("The outputs are over 4 MiB. Output less."), nil

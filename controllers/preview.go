@@ -20,12 +20,12 @@ func (r *WorkspaceReconciler) observeRuns(ctx context.Context, world *policy.Wor
 	if err != nil {
 		return err
 	}
-	isLast := func(run v1alpha1.WorkspaceRun) bool { return last != nil && run.Name == last.Name }
+	isLast := func(run v1alpha1.WorkspaceRun) bool { return last != nil && last.ShownBy(&run) }
 	world.Unrecorded = slices.ContainsFunc(runs, isLast)
 	runs = slices.DeleteFunc(runs, func(run v1alpha1.WorkspaceRun) bool { return isLast(run) || !waitingPreview(&run) })
 	switch {
 	case len(runs) == 0:
-		r.Poller.Forget(previewSubscriber(ws))
+		r.Poller.Forget(previewSubscriber(client.ObjectKeyFromObject(ws)))
 		return nil
 	case ws.Spec.Suspend:
 		return r.failPreviews(ctx, client.ObjectKeyFromObject(ws), "The workspace is suspended.")
@@ -43,7 +43,7 @@ func (r *WorkspaceReconciler) observeRuns(ctx context.Context, world *policy.Wor
 	} else if err != nil {
 		return err
 	}
-	world.Preview = &policy.Preview{Name: oldest.Name, Spec: oldest.Spec, Revision: revision}
+	world.Preview = &policy.Preview{Name: oldest.Name, UID: oldest.UID, Spec: oldest.Spec, Revision: revision}
 	return nil
 }
 
@@ -56,13 +56,14 @@ func (r *WorkspaceReconciler) previewRevision(world *policy.World, remote *sourc
 	}
 	other := *remote
 	other.Ref = ref
-	revision, known, err := r.Poller.Lookup(previewSubscriber(world.Workspace), other)
+	revision, known, err := r.Poller.Lookup(previewSubscriber(client.ObjectKeyFromObject(world.Workspace)), other)
 	return revision, sourceObstacle(known, err)
 }
 
-func previewSubscriber(ws *v1alpha1.TerraformWorkspace) string {
-	return client.ObjectKeyFromObject(ws).String() + "/preview"
-}
+// previewSuffix tells a workspace's subscription to a previewed ref from its own.
+const previewSuffix = "/preview"
+
+func previewSubscriber(workspace client.ObjectKey) string { return workspace.String() + previewSuffix }
 
 func waitingPreview(run *v1alpha1.WorkspaceRun) bool {
 	return run.Spec.Trigger == v1alpha1.TriggerPreview && run.Status.Phase == ""

@@ -28,7 +28,7 @@ func (r *RunReconciler) record(ctx context.Context, ws *v1alpha1.TerraformWorksp
 	run := entry.Run
 	object := &v1alpha1.WorkspaceRun{}
 	err := r.Cache.Get(ctx, client.ObjectKey{Namespace: entry.Key.Namespace, Name: run.Name}, object)
-	if apierrors.IsNotFound(err) && entry.Busy() {
+	if apierrors.IsNotFound(err) && entry.Busy() && run.PreviewUID == "" {
 		object.ObjectMeta = metav1.ObjectMeta{Namespace: entry.Key.Namespace, Name: run.Name, Labels: map[string]string{v1alpha1.WorkspaceLabel: run.Spec.Workspace}}
 		object.Spec = run.Spec
 		if err = r.API.Create(ctx, object); apierrors.IsForbidden(err) || apierrors.IsMethodNotSupported(err) {
@@ -39,7 +39,7 @@ func (r *RunReconciler) record(ctx context.Context, ws *v1alpha1.TerraformWorksp
 	case apierrors.IsNotFound(err), apierrors.IsAlreadyExists(err):
 	case err != nil:
 		return time.Time{}, err
-	case object.Finished(), equality.Semantic.DeepEqual(object.Status, run.RunStatus):
+	case object.Finished(), !run.ShownBy(object), equality.Semantic.DeepEqual(object.Status, run.RunStatus):
 	default:
 		if n := len(run.Steps); entry.Busy() && n > 0 && object.Status.PodName != "" {
 			if due := run.Steps[n-1].StartTime.Add(recordDelay); time.Now().Before(due) {

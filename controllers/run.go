@@ -142,8 +142,8 @@ func (r *RunReconciler) supervise(ctx context.Context, ws *v1alpha1.TerraformWor
 	run, limits := entry.Run, r.Limits
 	if ws != nil {
 		limits.Plan = ws.Spec.Runner.PlanTimeout.Duration
-	} else if run.Stop == "" {
-		run.Stop = v1alpha1.OutcomeSuperseded
+	} else {
+		policy.Disown(run)
 	}
 	var seen policy.Sighting
 	var recheck bool
@@ -162,7 +162,7 @@ func (r *RunReconciler) supervise(ctx context.Context, ws *v1alpha1.TerraformWor
 	now := time.Now()
 	wake := policy.Supervise(entry.Ledger, seen, limits, now)
 	if recheck {
-		wake = earliest(wake, now.Add(troubleRecheck))
+		wake = earliest(wake, now.Add(recheckAfter(run, now)))
 	}
 	return wake, r.Store.Commit(ctx, entry)
 }
@@ -174,7 +174,7 @@ func (r *RunReconciler) launch(ctx context.Context, ws *v1alpha1.TerraformWorksp
 	if err != nil {
 		return ledger.Note{}, err
 	}
-	object, err := job.Build(ws, run.JobName, run.ReadOnly(), config)
+	object, err := job.Build(ws, run.JobName, entry.MayOnlyRead(run), config)
 	if err != nil {
 		return ledger.Note{Reason: v1alpha1.ReasonPodNotStarted, Message: err.Error()}, nil
 	}

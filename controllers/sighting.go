@@ -26,6 +26,14 @@ const (
 	nodeSilence = 40 * time.Second
 )
 
+// recheckAfter returns the time until the next look. It grows, up to a minute, while the API server refuses the Job.
+func recheckAfter(run *ledger.Run, now time.Time) time.Duration {
+	if !run.Launched.IsZero() {
+		return troubleRecheck
+	}
+	return min(max(troubleRecheck, now.Sub(run.StartTime.Time)/8), time.Minute)
+}
+
 // look finds out what the open run's pod is doing. recheck says that no watch would see the answer change.
 func (r *RunReconciler) look(ctx context.Context, key store.Key, run *ledger.Run) (seen policy.Sighting, recheck bool, err error) {
 	if run.Pod == nil {

@@ -54,7 +54,7 @@ func (r *WorkspaceReconciler) SetupWithManager(mgr manager.Manager) (err error) 
 
 // SourceChanged is the poller's notification. A dependant may have been waiting for the answer too.
 func (r *WorkspaceReconciler) SourceChanged(subscriber string) {
-	namespace, name, _ := strings.Cut(strings.TrimSuffix(subscriber, "/preview"), "/")
+	namespace, name, _ := strings.Cut(strings.TrimSuffix(subscriber, previewSuffix), "/")
 	r.waker.wake(namespace, name)
 	for _, req := range r.downstream(context.Background(), client.ObjectKey{Namespace: namespace, Name: name}) {
 		r.waker.wake(req.Namespace, req.Name)

@@ -44,6 +44,7 @@ func (r *WorkspaceReconciler) Reconcile(ctx context.Context, req reconcile.Reque
 	ws := &v1alpha1.TerraformWorkspace{}
 	if err := r.Cache.Get(ctx, req.NamespacedName, ws); apierrors.IsNotFound(err) {
 		r.Poller.Forget(req.String())
+		r.Poller.Forget(previewSubscriber(req.NamespacedName))
 		r.refreshed.Delete(req.String())
 		r.unaccepted.Delete(req.String())
 		return result(time.Time{}, errors.Join(

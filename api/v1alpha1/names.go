@@ -4,7 +4,7 @@ package v1alpha1
 const (
 	// WorkspaceLabel names the workspace on its runs, Jobs and pods.
 	WorkspaceLabel = "driftsafe.dev/workspace"
-	// Finalizer keeps a workspace, an open run or stored state until it is safe to remove.
+	// Finalizer keeps a workspace or stored state until it is safe to remove.
 	Finalizer = "driftsafe.dev/finalizer"
 )
 

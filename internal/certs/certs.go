@@ -28,8 +28,8 @@ import (
 	"github.com/driftsafe/driftsafe/internal/store"
 )
 
-// SecretName is the Secret of the authorities, in the manager's namespace.
-const SecretName = "driftsafe-gateway-tls"
+// secretName is the Secret of the authorities, in the manager's namespace.
+const secretName = "driftsafe-gateway-tls"
 
 const (
 	dataKey = "authorities"
@@ -64,7 +64,7 @@ type Keeper struct {
 
 // New returns a Keeper that has a certificate for host. The client must not be a cached one.
 func New(ctx context.Context, c client.Client, namespace, host string) (*Keeper, error) {
-	k := &Keeper{client: c, key: client.ObjectKey{Namespace: namespace, Name: SecretName}, host: host}
+	k := &Keeper{client: c, key: client.ObjectKey{Namespace: namespace, Name: secretName}, host: host}
 	return k, k.Refresh(ctx, time.Now())
 }
 

@@ -49,7 +49,7 @@ func TestAPodKeepsTrustingEveryReplicaThroughRotations(t *testing.T) {
 }
 
 func TestSomeoneElsesSecretIsLeftAlone(t *testing.T) {
-	api := fake.NewFakeClient(&corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: "system", Name: SecretName}})
+	api := fake.NewFakeClient(&corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: "system", Name: secretName}})
 	if _, err := New(t.Context(), api, "system", "host"); !errors.Is(err, store.ErrForeignSecret) {
 		t.Errorf("got %v", err)
 	}

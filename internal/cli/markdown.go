@@ -35,7 +35,7 @@ func markdown(ws *v1alpha1.TerraformWorkspace, ref string, p *operate.Plan) stri
 	}
 	fence := backticks("```", diff.String())
 	return fmt.Sprintf("%s\n\n**%s**\n\n<details><summary>Show the plan</summary>\n\n%sdiff\n%s%s\n\n</details>\n%s",
-		title, operate.DescribeCounts(p.Summary), fence, diff.String(), fence, footer)
+		title, p.Summary.Counts(), fence, diff.String(), fence, footer)
 }
 
 func codeSpan(text string) string {

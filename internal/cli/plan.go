@@ -108,7 +108,7 @@ func (a *app) printPlan(p *operate.Plan) {
 	}
 	a.out.printf("%s", painted(text.String()))
 	if p.Summary.ID != "" {
-		a.out.printf("\n%s: %s.\n", a.out.paint(bold, p.Summary.ID), operate.DescribeCounts(p.Summary))
+		a.out.printf("\n%s: %s.\n", a.out.paint(bold, p.Summary.ID), p.Summary.Counts())
 	}
 	if p.Note != "" {
 		a.out.printf("%s\n", p.Note)

@@ -102,7 +102,7 @@ func facts(d *operate.Detail) [][2]string {
 		list = append(list, [2]string{"State", fmt.Sprintf("%s, serial %d, %s", s.Backend, s.Serial, operate.Count(int(s.Resources), "resource"))})
 	}
 	if p := d.Plan; p != nil {
-		list = append(list, [2]string{"Plan", operate.DescribeCounts(*p)}, [2]string{"Plan id", p.ID})
+		list = append(list, [2]string{"Plan", p.Counts()}, [2]string{"Plan id", p.ID})
 	}
 	if d.Status.Retries > 0 {
 		list = append(list, [2]string{"Failures", fmt.Sprintf("%d in a row", d.Status.Retries)})

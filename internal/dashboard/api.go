@@ -99,7 +99,7 @@ func (s *Server) plan(r *http.Request) (planView, error) {
 	if err != nil {
 		return planView{}, err
 	}
-	return planView{p.Summary, operate.DescribeCounts(p.Summary), p.Note, p.Lines()}, nil
+	return planView{p.Summary, p.Summary.Counts(), p.Note, p.Lines()}, nil
 }
 
 func (s *Server) choosePlan(r *http.Request) (*operate.Plan, error) {

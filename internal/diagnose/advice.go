@@ -5,8 +5,8 @@ import (
 	"strings"
 )
 
-// DocsPage is the manual's page on classes and causes, relative to the repository.
-const DocsPage = "docs/classes.md"
+// docsPage is the manual's page on classes and causes, relative to the repository.
+const docsPage = "docs/classes.md"
 
 // Names are cut to these lengths, which keeps a hint under 600 characters.
 const (
@@ -65,9 +65,9 @@ func hasOwnAdvice(class Class) bool {
 // Docs returns the section of the manual that explains f.
 func Docs(f Finding) string {
 	if e, ok := entryOf(f.Cause); ok {
-		return DocsPage + "#" + e.section
+		return docsPage + "#" + e.section
 	}
-	return DocsPage + "#" + strings.ToLower(string(f.Class))
+	return docsPage + "#" + strings.ToLower(string(f.Class))
 }
 
 func entryOf(cause Cause) (entry, bool) {

@@ -25,13 +25,13 @@ func everyAdvice(address, path string) []Finding {
 }
 
 func TestEveryAdviceHasASectionInTheManual(t *testing.T) {
-	page, err := os.ReadFile(filepath.Join("..", "..", DocsPage))
+	page, err := os.ReadFile(filepath.Join("..", "..", docsPage))
 	if err != nil {
 		t.Fatal(err)
 	}
 	for _, f := range everyAdvice("", "") {
 		if _, section, _ := strings.Cut(Docs(f), "#"); !strings.Contains(strings.ToLower(string(page)), "\n### "+section+"\n") {
-			t.Errorf("%s has no section %q", DocsPage, section)
+			t.Errorf("%s has no section %q", docsPage, section)
 		}
 	}
 }

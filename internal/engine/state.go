@@ -10,8 +10,11 @@ import (
 	"hash"
 	"io"
 	"slices"
+	"strconv"
 	"strings"
-	"unicode"
+
+	"github.com/hashicorp/hcl/v2/hclwrite"
+	"github.com/zclconf/go-cty/cty"
 
 	"github.com/driftsafe/driftsafe/internal/protocol"
 )
@@ -81,7 +84,7 @@ func ReadState(r io.Reader) (*State, error) {
 
 // instance is one object of a resource.
 type instance struct {
-	Key        json.RawMessage `json:"index_key"`
+	Key        InstanceKey     `json:"index_key"`
 	Status     string          `json:"status"`
 	Deposed    string          `json:"deposed"`
 	Attributes json.RawMessage `json:"attributes"`
@@ -121,7 +124,7 @@ func (s *State) readResource(dec *json.Decoder) error {
 		if i.Deposed != "" {
 			continue
 		}
-		address := strings.TrimPrefix(module+"."+kind+"."+name, ".") + instanceKey(i.Key)
+		address := strings.TrimPrefix(module+"."+kind+"."+name, ".") + string(i.Key)
 		s.Addresses = append(s.Addresses, address)
 		if i.Status == "tainted" {
 			s.Tainted = append(s.Tainted, address)
@@ -130,29 +133,21 @@ func (s *State) readResource(dec *json.Decoder) error {
 	return nil
 }
 
-var keyEscapes = strings.NewReplacer(`\`, `\\`, `"`, `\"`, "\n", `\n`, "\r", `\r`, "\t", `\t`, "${", "$${", "%{", "%%{")
+// InstanceKey is an instance's key as an address ends with it, such as [0] or ["a"].
+type InstanceKey string
 
-// instanceKey writes a key as the engines do in an address.
-func instanceKey(raw json.RawMessage) string {
-	if len(raw) == 0 || string(raw) == "null" {
-		return ""
+// UnmarshalJSON reads a state's index_key.
+func (k *InstanceKey) UnmarshalJSON(data []byte) error {
+	var text string
+	if string(data) == "null" {
+		return nil
+	} else if json.Unmarshal(data, &text) == nil {
+		data = hclwrite.TokensForValue(cty.StringVal(text)).Bytes()
+	} else if _, err := strconv.Atoi(string(data)); err != nil {
+		return errors.New("an index_key is neither a string nor a whole number")
 	}
-	var key string
-	if json.Unmarshal(raw, &key) != nil {
-		return "[" + string(raw) + "]"
-	}
-	var quoted strings.Builder
-	for _, r := range keyEscapes.Replace(key) {
-		switch {
-		case unicode.IsPrint(r):
-			quoted.WriteRune(r)
-		case r <= 0xffff:
-			fmt.Fprintf(&quoted, `\u%04x`, r)
-		default:
-			fmt.Fprintf(&quoted, `\U%08x`, r)
-		}
-	}
-	return `["` + quoted.String() + `"]`
+	*k = InstanceKey("[" + string(data) + "]")
+	return nil
 }
 
 // pathStep is an attribute's name, or an index with its type.

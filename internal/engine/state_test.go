@@ -86,9 +86,13 @@ func TestInstanceKeyReadsBack(t *testing.T) {
 		parts := rapid.SliceOf(rapid.OneOf(rapid.StringMatching(`[^$%]*`), rapid.SampledFrom([]string{"${", "%{", `\`, `"`}))).Draw(t, "parts")
 		key := cty.StringVal(strings.Join(parts, ""))
 		raw, _ := json.Marshal(key.AsString())
-		traversal, diags := hclsyntax.ParseTraversalAbs([]byte("a"+instanceKey(raw)), "", hcl.InitialPos)
+		var written InstanceKey
+		if err := json.Unmarshal(raw, &written); err != nil {
+			t.Fatal(err)
+		}
+		traversal, diags := hclsyntax.ParseTraversalAbs([]byte("a"+written), "", hcl.InitialPos)
 		if diags.HasErrors() || !traversal[1].(hcl.TraverseIndex).Key.RawEquals(key) {
-			t.Fatalf("%s does not read back: %v", instanceKey(raw), diags)
+			t.Fatalf("%s does not read back: %v", written, diags)
 		}
 	})
 }

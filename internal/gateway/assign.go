@@ -127,10 +127,12 @@ func (g *Gateway) equip(a *protocol.Assignment, ws *v1alpha1.TerraformWorkspace,
 	if remote := a.Module.Source.Remote; remote != nil {
 		remote.Ref = cmp.Or(run.Spec.Ref, remote.Ref)
 	}
-	a.Tools = protocol.Tools{CLIConfig: g.Defaults.CLIConfig, ProviderMirror: g.Defaults.ProviderMirror}
-	a.Tools.Engine, run.Tool = g.Defaults.engineFor(ws.Spec.Engine, entry.Pins)
+	a.Tools = protocol.Tools{
+		Engine:    g.Defaults.request(policy.ChooseEngine(ws, entry.Ledger, g.Defaults.Engine)),
+		CLIConfig: g.Defaults.CLIConfig, ProviderMirror: g.Defaults.ProviderMirror,
+	}
 	a.DigestKey, a.Locked = entry.DigestKey, entry.Pins.Locked
-	a.HasState, a.HasRescue = entry.Current() != nil, entry.Rescued != nil && run.Spec.Trigger != v1alpha1.TriggerPreview
+	a.HasState, a.HasRescue = entry.Current() != nil, entry.PushesRescued(run)
 	a.PlanTimeout, a.ApplyTimeout = ws.Spec.Runner.PlanTimeout.Duration, ws.Spec.Runner.ApplyTimeout.Duration
 
 	kept := resolved.Kept || entry.Kept != nil && entry.Kept.Inputs == run.Inputs
@@ -145,18 +147,14 @@ func (g *Gateway) equip(a *protocol.Assignment, ws *v1alpha1.TerraformWorkspace,
 	return []*store.Packed{packed}, nil
 }
 
-// engineFor chooses the engine. What the first run got is kept until the spec asks for something else.
-func (d Defaults) engineFor(spec v1alpha1.Engine, pins ledger.Pins) (install.Request, ledger.Pins) {
-	choice := ledger.Pins{Asked: spec.Version, Engine: cmp.Or(spec.Name, pins.Engine, d.Engine)}
+// request returns the operator's settings for an engine, at a version or else at the default one.
+func (d Defaults) request(engine, version string) install.Request {
 	request := d.Terraform
-	if choice.Engine == v1alpha1.EngineOpenTofu {
+	if engine == v1alpha1.EngineOpenTofu {
 		request = d.OpenTofu
 	}
-	request.Version = cmp.Or(spec.Version, request.Version)
-	if pins.Version != "" && pins.Engine == choice.Engine && (pins.Asked == choice.Asked || choice.Asked == "") {
-		request.Version = pins.Version
-	}
-	return request, choice
+	request.Version = cmp.Or(version, request.Version)
+	return request
 }
 
 // Changed tells the warm runner of a state, if it is calling this replica, that its ledger has changed.

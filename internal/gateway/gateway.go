@@ -25,6 +25,7 @@ import (
 	"github.com/driftsafe/driftsafe/internal/inputs"
 	"github.com/driftsafe/driftsafe/internal/install"
 	"github.com/driftsafe/driftsafe/internal/ledger"
+	"github.com/driftsafe/driftsafe/internal/policy"
 	"github.com/driftsafe/driftsafe/internal/protocol"
 	"github.com/driftsafe/driftsafe/internal/store"
 )
@@ -125,10 +126,13 @@ func (g *Gateway) serve(w http.ResponseWriter, r *http.Request, limit int64, ser
 	}
 }
 
+// readTimeout is how long a runner has to send a body.
+const readTimeout = 15 * time.Minute
+
 // Serve answers on listener until ctx ends.
 func (g *Gateway) Serve(ctx context.Context, listener net.Listener, config *tls.Config) error {
 	server := &http.Server{
-		Handler: g.Handler(), TLSConfig: config, ReadHeaderTimeout: 10 * time.Second, ReadTimeout: 15 * time.Minute,
+		Handler: g.Handler(), TLSConfig: config, ReadHeaderTimeout: 10 * time.Second, ReadTimeout: readTimeout,
 		IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 32 << 10,
 		BaseContext: func(net.Listener) context.Context { return ctx },
 	}
@@ -195,9 +199,7 @@ func (g *Gateway) workspace(c *call, run *ledger.Run) (*v1alpha1.TerraformWorksp
 	if apierrors.IsNotFound(err) || err == nil && ws.StateName() != c.key.State {
 		ws = &v1alpha1.TerraformWorkspace{}
 		ws.Namespace, ws.Name, ws.Spec.StateName = c.key.Namespace, run.Spec.Workspace, c.key.State
-		if run.Stop == "" {
-			run.Stop = v1alpha1.OutcomeSuperseded
-		}
+		policy.Disown(run)
 		return ws, nil
 	}
 	return ws, err

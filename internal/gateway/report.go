@@ -131,7 +131,7 @@ func (g *Gateway) record(c *call, run *ledger.Run, report *protocol.Report, allo
 	}
 	object := &v1alpha1.WorkspaceRun{}
 	err := g.API.Get(c.Context(), client.ObjectKey{Namespace: c.key.Namespace, Name: run.Name}, object)
-	if err == nil {
+	if err == nil && run.ShownBy(object) {
 		err = g.Store.PutRecord(c.Context(), c.key, object, record)
 	}
 	if client.IgnoreNotFound(err) != nil {
@@ -160,17 +160,7 @@ func (g *Gateway) heartbeat(c *call) error {
 		if err := authorize(c, entry); err != nil {
 			return nil, err
 		}
-		run := entry.Run
-		if run.Step.Kind == protocol.StepApply {
-			policy.Journalize(entry.Ledger, beat.Created)
-			if beat.Total > 0 {
-				run.Progress = &v1alpha1.Progress{Done: beat.Done, Total: beat.Total}
-			}
-		}
-		if !run.GoneAt.IsZero() {
-			run.SeenAt = time.Now()
-		}
-		reply.Stop = run.Stop == v1alpha1.OutcomeCancelled || run.Stop != "" && !run.Writing()
+		reply = policy.Beat(entry.Ledger, beat, time.Now())
 		return nil, nil
 	})
 	if err != nil {

@@ -3,6 +3,8 @@ package ledger
 import (
 	"time"
 
+	"k8s.io/apimachinery/pkg/types"
+
 	"github.com/driftsafe/driftsafe/api/v1alpha1"
 	"github.com/driftsafe/driftsafe/internal/protocol"
 	"github.com/driftsafe/driftsafe/internal/source"
@@ -10,8 +12,10 @@ import (
 
 // Run is one run. Its WorkspaceRun mirrors it.
 type Run struct {
-	Name string           `json:"name"`
-	Spec v1alpha1.RunSpec `json:"spec"`
+	Name string `json:"name"`
+	// PreviewUID is that of a preview's WorkspaceRun, which a person made and may make again under the same name.
+	PreviewUID types.UID        `json:"previewUID,omitempty"`
+	Spec       v1alpha1.RunSpec `json:"spec"`
 	// RunStatus is the run's public record.
 	v1alpha1.RunStatus `json:"status"`
 
@@ -64,6 +68,19 @@ type Run struct {
 func (r *Run) ReadOnly() bool {
 	return r.Spec.Trigger == v1alpha1.TriggerCheck || r.Spec.Trigger == v1alpha1.TriggerPreview
 }
+
+// ShownBy says whether a WorkspaceRun is this run's.
+func (r *Run) ShownBy(object *v1alpha1.WorkspaceRun) bool {
+	return object.Name == r.Name && (r.PreviewUID == "" || r.PreviewUID == object.UID)
+}
+
+// PushesRescued says whether a run must give the backend the rescued state before it plans. Even a check does.
+func (l *Ledger) PushesRescued(run *Run) bool {
+	return l.Rescued != nil && run.Spec.Trigger != v1alpha1.TriggerPreview
+}
+
+// MayOnlyRead says whether a run can do with the read-only identity.
+func (l *Ledger) MayOnlyRead(run *Run) bool { return run.ReadOnly() && !l.PushesRescued(run) }
 
 // Writing says whether the runner may be changing objects or the state.
 func (r *Run) Writing() bool {

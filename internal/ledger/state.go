@@ -3,6 +3,8 @@ package ledger
 import (
 	"time"
 
+	"github.com/driftsafe/driftsafe/api/v1alpha1"
+	"github.com/driftsafe/driftsafe/internal/diagnose"
 	"github.com/driftsafe/driftsafe/internal/protocol"
 )
 
@@ -15,7 +17,7 @@ type State struct {
 	Lineage   string           `json:"lineage,omitempty"`
 	Serial    int64            `json:"serial,omitempty"`
 	Resources int32            `json:"resources,omitempty"`
-	// Uncertain says that an apply may have written the state after this was recorded.
+	// Uncertain says that the state may hold more than is recorded here, as after an apply that did not report.
 	Uncertain bool `json:"uncertain,omitempty"`
 	// Missing says that the Secrets of the current version could not be read.
 	Missing bool `json:"missing,omitempty"`
@@ -26,6 +28,11 @@ type State struct {
 // Empty says whether the state is known to track nothing that exists.
 func (l *Ledger) Empty() bool {
 	return (l.State.Resources == 0 || l.State.Destroyed) && !l.State.Uncertain && l.Journal == nil && l.Rescued == nil
+}
+
+// Acceptable says whether a person may end a pause of this reason by accepting the state as it reads.
+func Acceptable(reason string) bool {
+	return reason == string(diagnose.StateLost) || reason == string(diagnose.StateNotSaved) || reason == v1alpha1.ReasonBackendChanged
 }
 
 // Version is one stored state file.
@@ -68,7 +75,10 @@ func (l *Ledger) AddVersion(v Version) {
 // The caller checks that the ledger is not Busy.
 func (l *Ledger) PushVersion(v Version) {
 	l.AddVersion(v)
-	l.State = State{Backend: protocol.Backend{Type: protocol.Managed}, Lineage: v.Lineage, Serial: v.Serial, Resources: v.Resources}
+	l.State = State{
+		Backend: protocol.Backend{Type: protocol.Managed}, Lineage: v.Lineage, Serial: v.Serial, Resources: v.Resources,
+		Uncertain: v.Resources == 0, // an encrypted state does not tell
+	}
 	l.Foreign, l.Followup = true, true
 	l.Allowed, l.Waiting, l.Pause, l.Retry = nil, nil, nil, Retry{}
 }

@@ -161,7 +161,7 @@ func addControllers(mgr ctrl.Manager, cluster *controllers.Cluster, o Options) e
 		workspaces.SetupWithManager(mgr), runs.SetupWithManager(mgr),
 		mgr.Add(workspaces.Poller), mgr.Add(workspaces.Notifier), mgr.Add(&metrics.Fleet{Cache: cluster.Cache, Queue: runs.Queue}),
 	}
-	if o.WebhookAddress != "" && o.WebhookAddress != "0" {
+	if o.WebhookAddress != "" {
 		errs = append(errs, mgr.Add(&ctrl.Server{Name: "webhook", Server: &http.Server{
 			Addr: o.WebhookAddress, Handler: workspaces.Poller.Webhook(), ReadTimeout: 30 * time.Second,
 		}}))

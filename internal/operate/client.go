@@ -88,8 +88,8 @@ func staticMapper() meta.RESTMapper {
 	return mapper
 }
 
-// ErrNotInstalled says that the cluster does not serve driftsafe's API.
-var ErrNotInstalled = errors.New("this cluster does not have driftsafe's CRDs; check the context, or run `kubectl driftsafe doctor`")
+// errNotInstalled says that the cluster does not serve driftsafe's API.
+var errNotInstalled = errors.New("this cluster does not have driftsafe's CRDs; check the context, or run `kubectl driftsafe doctor`")
 
 // Workspace reads one workspace. The error of a missing one is NotFound.
 func (c *Client) Workspace(ctx context.Context, namespace, name string) (*v1alpha1.TerraformWorkspace, error) {
@@ -97,7 +97,7 @@ func (c *Client) Workspace(ctx context.Context, namespace, name string) (*v1alph
 	err := c.kube.Get(ctx, client.ObjectKey{Namespace: namespace, Name: name}, ws)
 	if apierrors.IsNotFound(err) {
 		if apierrors.IsUnexpectedServerError(err) {
-			return nil, ErrNotInstalled
+			return nil, errNotInstalled
 		}
 		return nil, fmt.Errorf("%w in namespace %s; see `kubectl driftsafe list -A`", err, namespace)
 	}
@@ -131,7 +131,7 @@ func (c *Client) Workspaces(ctx context.Context, q Query) (*v1alpha1.TerraformWo
 		SetHeader("Accept", runtime.ContentTypeJSON).Do(ctx)
 	body, err := result.Raw()
 	if apierrors.IsNotFound(err) {
-		return nil, ErrNotInstalled
+		return nil, errNotInstalled
 	}
 	if err != nil {
 		return nil, result.Error()
@@ -144,7 +144,7 @@ func (c *Client) Workspaces(ctx context.Context, q Query) (*v1alpha1.TerraformWo
 func (c *Client) Create(ctx context.Context, ws *v1alpha1.TerraformWorkspace) (*Request, error) {
 	if err := c.kube.Create(ctx, ws, fieldOwner); err != nil {
 		if apierrors.IsNotFound(err) && apierrors.IsUnexpectedServerError(err) {
-			return nil, ErrNotInstalled
+			return nil, errNotInstalled
 		}
 		return nil, err
 	}

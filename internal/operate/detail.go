@@ -32,7 +32,7 @@ func (c *Client) Describe(ctx context.Context, ws *v1alpha1.TerraformWorkspace) 
 		return nil, err
 	}
 	return &Detail{
-		Summary: Summarize(ws), Source: DescribeSource(ws.Spec.Source), Mode: ws.Spec.Mode,
+		Summary: Summarize(ws), Source: describeSource(ws.Spec.Source), Mode: ws.Spec.Mode,
 		RequireApproval: ws.Spec.RequireApproval, Checks: describeChecks(ws.Spec.Drift), Status: ws.Status,
 		Runs: append([]v1alpha1.WorkspaceRun{}, runs...), Next: NextFor(ws),
 	}, nil

@@ -12,10 +12,9 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/driftsafe/driftsafe/api/v1alpha1"
+	"github.com/driftsafe/driftsafe/internal/job"
 	"github.com/driftsafe/driftsafe/internal/protocol"
 )
-
-const runnerContainer = "runner"
 
 var anyHeader = regexp.MustCompile(`^` + regexp.QuoteMeta(protocol.LogHeader("")) + `[a-z0-9.-]+-[a-z0-9]+$`)
 
@@ -87,7 +86,7 @@ func (l *runLog) fromPod(ctx context.Context) error {
 }
 
 func (l *runLog) stream(ctx context.Context, follow bool) error {
-	options := &corev1.PodLogOptions{Container: runnerContainer, Follow: follow}
+	options := &corev1.PodLogOptions{Container: job.Container, Follow: follow}
 	body, err := l.client.core.Pods(l.run.Namespace).GetLogs(l.run.Status.PodName, options).Stream(ctx)
 	if err != nil {
 		return err

@@ -1,13 +1,14 @@
 package operate
 
 import (
-	"regexp"
 	"strings"
 
+	"al.essio.dev/pkg/shellescape"
 	"k8s.io/apimachinery/pkg/api/meta"
 
 	"github.com/driftsafe/driftsafe/api/v1alpha1"
 	"github.com/driftsafe/driftsafe/internal/diagnose"
+	"github.com/driftsafe/driftsafe/internal/source"
 )
 
 // Next is the one thing to do about a workspace.
@@ -53,6 +54,8 @@ var byReason = map[string]Next{
 	v1alpha1.ReasonWaitingForWindow:     {"See what will be applied when the window opens", showPlan},
 	v1alpha1.ReasonInputMissing:         {"Create the missing input, or correct its name", editSpec},
 	v1alpha1.ReasonSourceUnavailable:    {"Check the source and its credentials, and then", checkNow},
+	source.RefNotFound:                  {"Push the ref, or correct its name", editSpec},
+	source.SourceAuthFailed:             {"Correct the credentials in the source's Secret, and then", checkNow},
 	v1alpha1.ReasonOutOfMemory:          {"Raise the memory limit in spec.runner.podTemplate", editSpec},
 	v1alpha1.ReasonQuotaExceeded:        {"See which quota is used up", "kubectl describe resourcequota NAMESPACE"},
 	v1alpha1.ReasonImagePullFailed:      {"See why the pod does not start", showPods},
@@ -77,7 +80,7 @@ func NextFor(ws *v1alpha1.TerraformWorkspace) Next {
 	namespace := "-n " + ws.Namespace
 	next.Command = strings.NewReplacer("NAMESPACE", namespace, "NAME", ws.Name+" "+namespace).Replace(next.Command)
 	if lock := ws.Status.Lock; lock != nil {
-		next.Command = strings.Replace(next.Command, "LOCK", shellWord(lock.ID), 1)
+		next.Command = strings.Replace(next.Command, "LOCK", shellescape.Quote(lock.ID), 1)
 	}
 	return next
 }
@@ -98,14 +101,4 @@ func chooseNext(ws *v1alpha1.TerraformWorkspace) Next {
 		return Next{"The last drift check failed. Read its log", showLogs}
 	}
 	return byHealth[s.Health]
-}
-
-var plainWord = regexp.MustCompile(`^[\w.:/@][\w.:/@-]*$`)
-
-// shellWord quotes text for a POSIX shell, if it needs that.
-func shellWord(text string) string {
-	if plainWord.MatchString(text) {
-		return text
-	}
-	return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'"
 }

@@ -112,29 +112,6 @@ func present(stored *plan.Plan) *Plan {
 // Empty says whether the plan would do nothing.
 func (p *Plan) Empty() bool { return len(p.Changes) == 0 && p.Summary.Outputs == 0 }
 
-// DescribeCounts puts a plan's counts in words.
-func DescribeCounts(s v1alpha1.PlanSummary) string {
-	var parts []string
-	for _, count := range []struct {
-		n    int32
-		verb string
-	}{
-		{s.Import, "import"}, {s.Add, "add"}, {s.Change, "change"}, {s.Replace, "replace"},
-		{s.Destroy, "destroy"}, {s.Move, "move"}, {s.Forget, "forget"},
-	} {
-		if count.n > 0 {
-			parts = append(parts, fmt.Sprintf("%d to %s", count.n, count.verb))
-		}
-	}
-	if s.Outputs > 0 {
-		parts = append(parts, Count(int(s.Outputs), "output")+" to change")
-	}
-	if len(parts) == 0 {
-		return "no changes"
-	}
-	return strings.Join(parts, ", ")
-}
-
 // LineKind says what a line of a plan shows.
 type LineKind string
 

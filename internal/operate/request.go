@@ -14,7 +14,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/driftsafe/driftsafe/api/v1alpha1"
-	"github.com/driftsafe/driftsafe/internal/diagnose"
+	"github.com/driftsafe/driftsafe/internal/ledger"
 	"github.com/driftsafe/driftsafe/internal/store"
 )
 
@@ -144,8 +144,7 @@ func (c *Client) Upgrade(ctx context.Context, ws *v1alpha1.TerraformWorkspace) (
 
 // AcceptState accepts the state that a stalled workspace now reads.
 func (c *Client) AcceptState(ctx context.Context, ws *v1alpha1.TerraformWorkspace) (*Request, error) {
-	reasons := []string{string(diagnose.StateLost), string(diagnose.StateNotSaved), v1alpha1.ReasonBackendChanged}
-	if s := Summarize(ws); !slices.Contains(reasons, s.Reason) {
+	if s := Summarize(ws); !ledger.Acceptable(s.Reason) {
 		return nil, fmt.Errorf("%w: %s is not stalled over its state (it is %s), so there is nothing to accept", ErrRefused, ws.Name, s.Reason)
 	}
 	return c.ask(ctx, ws, map[string]string{v1alpha1.AcceptStateAnnotation: freshValue()})

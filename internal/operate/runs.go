@@ -74,7 +74,7 @@ func (c *Client) FindRun(ctx context.Context, namespace, workspace, which string
 // It never applies, and leaves status and state alone.
 func (c *Client) Preview(ctx context.Context, ws *v1alpha1.TerraformWorkspace, ref string, report func(string)) (*v1alpha1.WorkspaceRun, error) {
 	if ref != "" && ws.Spec.Source.Git == nil {
-		return nil, fmt.Errorf("%w: only a git source has refs, and that of %s is %s", ErrRefused, ws.Name, DescribeSource(ws.Spec.Source))
+		return nil, fmt.Errorf("%w: only a git source has refs, and that of %s is %s", ErrRefused, ws.Name, describeSource(ws.Spec.Source))
 	}
 	if ws.Spec.Suspend {
 		return nil, fmt.Errorf("%w: %s is suspended, so no preview runs; resume it first", ErrRefused, ws.Name)

@@ -18,8 +18,8 @@ import (
 	"github.com/driftsafe/driftsafe/internal/store"
 )
 
-// ErrBusy says that a run is using the state.
-var ErrBusy = errors.New("nothing was changed; try again when it has ended, or add --wait")
+// errBusy says that a run is using the state.
+var errBusy = errors.New("nothing was changed; try again when it has ended, or add --wait")
 
 // State is the stored state of a workspace, as it was read.
 type State struct {
@@ -33,7 +33,7 @@ func (c *Client) State(ctx context.Context, namespace, name string) (*State, err
 	ws, missing := c.Workspace(ctx, namespace, name)
 	if missing == nil {
 		key = store.KeyOf(ws)
-	} else if !apierrors.IsNotFound(missing) && !errors.Is(missing, ErrNotInstalled) {
+	} else if !apierrors.IsNotFound(missing) && !errors.Is(missing, errNotInstalled) {
 		return nil, missing
 	}
 	entry, err := c.ledger(ctx, key)
@@ -173,7 +173,7 @@ func Remove(addresses []string, removed *[]string) Edit {
 	}
 }
 
-// EditState stores a new version of a workspace's managed state. While a run is open it fails with ErrBusy, unless
+// EditState stores a new version of a workspace's managed state. While a run is open it fails with errBusy, unless
 // waiting is set: it then tells waiting so, and edits the state that the run leaves.
 func (c *Client) EditState(ctx context.Context, ws *v1alpha1.TerraformWorkspace, edit Edit, waiting func(string)) (version ledger.Version, err error) {
 	if waiting != nil {
@@ -185,7 +185,7 @@ func (c *Client) EditState(ctx context.Context, ws *v1alpha1.TerraformWorkspace,
 		case err != nil:
 			return false, err
 		case entry.Busy() && waiting == nil:
-			return false, fmt.Errorf("run %s is using the state, so %w", entry.Run.Name, ErrBusy)
+			return false, fmt.Errorf("run %s is using the state, so %w", entry.Run.Name, errBusy)
 		case entry.Busy():
 			waiting("Waiting for run " + entry.Run.Name + " to end.")
 			return false, nil

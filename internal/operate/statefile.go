@@ -11,11 +11,10 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/hashicorp/hcl/v2/hclwrite"
-	"github.com/zclconf/go-cty/cty"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
+	"github.com/driftsafe/driftsafe/internal/engine"
 	"github.com/driftsafe/driftsafe/internal/plan"
 )
 
@@ -49,25 +48,8 @@ type stateResource struct {
 	Type      string `json:"type"`
 	Name      string `json:"name"`
 	Instances []struct {
-		Key     instanceKey `json:"index_key"`
-		Deposed string      `json:"deposed"`
+		Key engine.InstanceKey `json:"index_key"`
 	} `json:"instances"`
-}
-
-// instanceKey is an instance's key as an address ends with it, such as [0] or ["a"].
-type instanceKey string
-
-func (k *instanceKey) UnmarshalJSON(data []byte) error {
-	var text string
-	if string(data) == "null" {
-		return nil
-	} else if json.Unmarshal(data, &text) == nil {
-		data = hclwrite.TokensForValue(cty.StringVal(text)).Bytes()
-	} else if _, err := strconv.Atoi(string(data)); err != nil {
-		return errors.New("an index_key is neither a string nor a whole number")
-	}
-	*k = instanceKey("[" + string(data) + "]")
-	return nil
 }
 
 func (r stateResource) address(instance int) string {
@@ -146,13 +128,11 @@ func (f *StateFile) Addresses(within ...string) ([]string, error) {
 	return slices.Compact(found), nil
 }
 
-// managed counts the managed instances that have a current object.
+// managed counts the managed instances, as the runner does.
 func (f *StateFile) managed() (n int32) {
 	for _, resource := range f.head.Resources {
-		for _, instance := range resource.Instances {
-			if resource.Mode == "managed" && instance.Deposed == "" {
-				n++
-			}
+		if resource.Mode == "managed" {
+			n += int32(len(resource.Instances))
 		}
 	}
 	return n

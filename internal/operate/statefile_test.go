@@ -80,7 +80,7 @@ func TestReadsStateAsPeopleSaveIt(t *testing.T) {
 		"PowerShell": must(unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(sampleState)),
 	} {
 		file, err := ReadStateFile(strings.NewReader(data))
-		if err != nil || file.managed() != 6 || !json.Valid(file.data) {
+		if err != nil || file.managed() != 7 || !json.Valid(file.data) {
 			t.Errorf("%s: %v", name, err)
 		}
 	}

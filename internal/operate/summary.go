@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -69,7 +68,7 @@ func Summarize(ws *v1alpha1.TerraformWorkspace) Summary {
 	}
 	s.Rank = slices.Index(attention, s.Health)
 	if ready := currentReady(ws); ready != nil {
-		s.Reason, s.Message, s.Since = ready.Reason, plainMessage(ready), ready.LastTransitionTime.Time
+		s.Reason, s.Message, s.Since = ready.Reason, plainMessage(ws, ready), ready.LastTransitionTime.Time
 	}
 	if ws.Status.State != nil {
 		s.Resources = ws.Status.State.Resources
@@ -82,11 +81,12 @@ func Summarize(ws *v1alpha1.TerraformWorkspace) Summary {
 	return s
 }
 
-var approveHint = regexp.MustCompile(` To read and approve \S+, run: kubectl driftsafe approve \S+`)
-
 // plainMessage leaves out of a condition's message what is shown beside it: its reason and the next command.
-func plainMessage(condition *metav1.Condition) string {
-	message := approveHint.ReplaceAllString(condition.Message, "")
+func plainMessage(ws *v1alpha1.TerraformWorkspace, condition *metav1.Condition) string {
+	message := condition.Message
+	if plan := ws.Status.Plan; plan != nil {
+		message = strings.Replace(message, " "+plan.HowToApprove(ws.Name), "", 1)
+	}
 	if rest, ok := strings.CutPrefix(message, condition.Reason+": the "); ok {
 		return "The " + rest
 	}
@@ -188,8 +188,8 @@ func ShortRevision(revision string) string {
 	return revision[:len(revision)-max(0, digits-12)]
 }
 
-// DescribeSource says in one line where a module is.
-func DescribeSource(s v1alpha1.Source) string {
+// describeSource says in one line where a module is.
+func describeSource(s v1alpha1.Source) string {
 	text := "inline, " + Count(len(s.Inline), "file")
 	switch {
 	case s.Git != nil:

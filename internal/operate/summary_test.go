@@ -35,7 +35,7 @@ func TestHealthOrderAndNextCommand(t *testing.T) {
 		{workspaceWith("False", "ApplyFailed", "Stalled"), Paused, "logs db -n ns"},
 		{workspaceWith("False", "AwaitingApproval", ""), Approval, "approve db -n ns"},
 		{workspaceWith("True", "DriftDetected", "Drifted"), Drifted, "plan db -n ns"},
-		{locked, Waiting, `unlock db -n ns 'NAME'\''; x'`},
+		{locked, Waiting, `unlock db -n ns 'NAME'"'"'; x'`},
 		{workspaceWith("Unknown", "Applying", "Reconciling"), Working, "logs db -n ns -f"},
 		{stale, Working, "doctor"},
 		{suspended, Suspended, "resume db -n ns"},

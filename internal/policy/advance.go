@@ -151,7 +151,7 @@ func (r *round) preview() protocol.Step {
 	if p.Empty() {
 		return r.end(v1alpha1.OutcomeNoChanges, ledger.Note{Message: "No changes."})
 	}
-	return r.end(v1alpha1.OutcomePlanned, ledger.Note{Message: fmt.Sprintf("The plan has %s.", counts(*r.run.Plan))})
+	return r.end(v1alpha1.OutcomePlanned, ledger.Note{Message: fmt.Sprintf("The plan has %s.", r.run.Plan.Counts())})
 }
 
 // stop ends a run that was cancelled or superseded.
@@ -178,11 +178,11 @@ func (r *round) end(outcome v1alpha1.Outcome, note ledger.Note) protocol.Step {
 	run, keep := r.run, r.ws.Spec.Runner.KeepWarm.Duration
 	closeRun(r.l, outcome, note, r.Now)
 	// A preview's pod has run code that nobody has merged, so it serves no other run.
-	warm := keep > 0 && !r.Report.Terminating && r.ws.DeletionTimestamp == nil && run.GoneAt.IsZero() && run.Spec.Trigger != v1alpha1.TriggerPreview
-	if warm {
-		r.l.Warm = &ledger.Warm{Job: run.JobName, Pod: *run.Pod, PodKey: run.PodKey, Until: r.Now.Add(keep)}
+	step := protocol.Step{Kind: protocol.StepExit, Message: note.Message}
+	if keep > 0 && !r.Report.Terminating && r.ws.DeletionTimestamp == nil && run.GoneAt.IsZero() && run.Spec.Trigger != v1alpha1.TriggerPreview {
+		step.KeepWarm, r.l.Warm = keep, &ledger.Warm{Job: run.JobName, Pod: *run.Pod, PodKey: run.PodKey, Until: r.Now.Add(keep)}
 	}
-	return r.next(protocol.Step{Kind: protocol.StepExit, Warm: warm, Message: note.Message})
+	return r.next(step)
 }
 
 func closeRun(l *ledger.Ledger, outcome v1alpha1.Outcome, note ledger.Note, now time.Time) {

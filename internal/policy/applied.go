@@ -64,7 +64,7 @@ func (r *round) closeJournal(applied protocol.Applied) {
 	}
 	if interrupted && l.Journal != nil {
 		l.Journal.Final = complete
-		Journalize(l, applied.Created)
+		journalize(l, applied.Created)
 	} else {
 		l.Journal = nil
 	}
@@ -74,8 +74,8 @@ func (r *round) closeJournal(applied protocol.Applied) {
 	}
 }
 
-// Journalize adds the ids of objects that the running apply has made.
-func Journalize(l *ledger.Ledger, created []protocol.Created) {
+// journalize adds the ids of objects that the running apply has made.
+func journalize(l *ledger.Ledger, created []protocol.Created) {
 	if j := l.Journal; j != nil {
 		j.Created = append(j.Created, created[:min(len(created), max(0, maxJournalIDs-len(j.Created)))]...)
 	}

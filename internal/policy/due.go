@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/driftsafe/driftsafe/api/v1alpha1"
+	"github.com/driftsafe/driftsafe/internal/diagnose"
 	"github.com/driftsafe/driftsafe/internal/ledger"
 )
 
@@ -42,7 +43,7 @@ func (w World) Pending() bool {
 	l, asked, handled := w.Ledger, requests(w.Workspace), w.Ledger.Handled // a copy, which fresh may mark
 	return w.Inputs != l.Tried.Inputs || l.Followup || !l.Retry.At.IsZero() || w.approvalDue() || w.awaitsWindow() ||
 		fresh(asked.Retry, &handled.Retry) || fresh(asked.Once, &handled.Once) || fresh(asked.Upgrade, &handled.Upgrade) ||
-		!calm(l) && Settings(w.Workspace, l.DigestKey) != l.Tried.Settings
+		!calm(l) && settings(w.Workspace, l.DigestKey) != l.Tried.Settings
 }
 
 // work takes in new inputs and requests, and returns the trigger of the run that is due. The first match wins.
@@ -60,14 +61,14 @@ func (w World) work() v1alpha1.Trigger {
 	}
 	accepted := fresh(asked.Accept, &l.Handled.Accept) && acceptState(l)
 	retry := fresh(asked.Retry, &l.Handled.Retry) || accepted
-	retuned := Settings(w.Workspace, l.DigestKey) != l.Tried.Settings
+	retuned := settings(w.Workspace, l.DigestKey) != l.Tried.Settings
 	if retry || retuned && !calm(l) {
 		forgetAttempts(l)
 		retry = true
 	}
 	once := fresh(asked.Once, &l.Handled.Once)
 	if once {
-		l.Scope, _ = ParseScope(asked.Once) // Validate has passed
+		l.Scope, _ = parseScope(asked.Once) // Validate has passed
 		l.Allowed = nil
 	}
 	requested := asked.Reconcile != "" && asked.Reconcile != l.Handled.Reconcile
@@ -112,8 +113,11 @@ func (w World) unlockDue() bool {
 	return lock != nil && id == lock.ID && id != w.Ledger.Handled.Unlock
 }
 
+// awaitsWindow says whether a plan needs nothing but its window. After a failure, the next try has a time of its own.
 func (w World) awaitsWindow() bool {
-	return w.Ledger.Waiting != nil && w.Ledger.Waiting.Note.Reason == v1alpha1.ReasonWaitingForWindow
+	l := w.Ledger
+	failed := !l.Retry.At.IsZero() || l.Pause != nil && l.Pause.Reason == string(diagnose.StateNotSaved)
+	return !failed && l.Waiting != nil && l.Waiting.Note.Reason == v1alpha1.ReasonWaitingForWindow
 }
 
 func (w World) windowOpens() time.Time { return nextOpening(w.Workspace.Spec.ApplyWindows, w.Now) }

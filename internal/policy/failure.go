@@ -31,13 +31,19 @@ func (r *round) afterFailedPlan() protocol.Step {
 		return r.fail(*r.Report.Failure)
 	}
 	findings := r.reportedFindings()
-	note := findingsNote(findings)
+	ending := r.stall(findingsNote(findings), findings...)
+	return r.end(ending.Outcome, ending.Note)
+}
+
+// stall pauses for findings that each plan judges anew. A preview only fails.
+func (r *round) stall(note ledger.Note, findings ...v1alpha1.Finding) ledger.Ending {
 	if r.run.Spec.Trigger == v1alpha1.TriggerPreview {
 		r.run.Findings = addFindings(nil, findings)
-		return r.end(v1alpha1.OutcomeFailed, note)
+		return ledger.Ending{Outcome: v1alpha1.OutcomeFailed, Note: note}
 	}
 	r.raise(findings...)
-	return r.pause(ledger.Pause{Note: note})
+	pause(r.l, ledger.Pause{Note: note})
+	return ledger.Ending{Outcome: v1alpha1.OutcomePaused, Note: note}
 }
 
 // fail answers a failure that is no inconsistency.
@@ -63,7 +69,7 @@ func (r *round) mayUnlock(lock *diagnose.Lock) bool {
 // failure books a failure, and says how the run ends.
 func (r *round) failure(f protocol.Failure) ledger.Ending {
 	l := r.l
-	note := ledger.Note{Reason: v1alpha1.ReasonRetrying, Message: f.Message}
+	note := ledger.Note{Reason: v1alpha1.ReasonRetrying, Message: r.named(f.Message)}
 	stalled := v1alpha1.ReasonPlanFailed
 	if r.run.Writing() {
 		stalled = v1alpha1.ReasonApplyFailed
@@ -99,13 +105,7 @@ func (r *round) failure(f protocol.Failure) ledger.Ending {
 }
 
 func (r *round) stateFailure(class diagnose.Class, message string) ledger.Ending {
-	note := ledger.Note{Reason: string(class), Message: message}
-	if r.run.Spec.Trigger == v1alpha1.TriggerPreview {
-		return ledger.Ending{Outcome: v1alpha1.OutcomeFailed, Note: note}
-	}
-	r.raise(r.newFinding(class, "", ""))
-	pause(r.l, ledger.Pause{Note: note})
-	return ledger.Ending{Outcome: v1alpha1.OutcomePaused, Note: note}
+	return r.stall(ledger.Note{Reason: string(class), Message: message}, r.newFinding(class, "", ""))
 }
 
 func (r *round) awaitLock(f protocol.Failure) ledger.Ending {

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 
+	"al.essio.dev/pkg/shellescape"
+
 	"github.com/driftsafe/driftsafe/api/v1alpha1"
 	"github.com/driftsafe/driftsafe/internal/diagnose"
 	"github.com/driftsafe/driftsafe/internal/ledger"
@@ -39,10 +41,13 @@ func sameFinding(f v1alpha1.Finding) func(v1alpha1.Finding) bool {
 
 func (r *round) toFinding(f diagnose.Finding) v1alpha1.Finding {
 	f = diagnose.Advise(f)
-	// The catalogue's commands have placeholders, since `explain` knows no workspace.
-	quoted := "'" + strings.ReplaceAll(f.Address, "'", `'\''`) + "'"
-	f.Hint = strings.NewReplacer(" NAME", " "+r.ws.Name, "--exclude ADDRESS", "--exclude "+quoted).Replace(f.Hint)
+	f.Hint = strings.ReplaceAll(r.named(f.Hint), "--exclude ADDRESS", "--exclude "+shellescape.Quote(f.Address))
 	return v1alpha1.Finding{Class: string(f.Class), Cause: string(f.Cause), Address: f.Address, Path: clip(f.Path, 1024), Hint: clip(f.Hint, 2048)}
+}
+
+// named puts the workspace in a command of the catalogue, which has a placeholder since `explain` knows none.
+func (r *round) named(advice string) string {
+	return strings.ReplaceAll(advice, "driftsafe reconcile NAME", "driftsafe reconcile "+r.ws.Name)
 }
 
 func (r *round) newFinding(class diagnose.Class, address, path string) v1alpha1.Finding {

@@ -16,9 +16,9 @@ func TestStatusFillsInThePlaceholdersOfHints(t *testing.T) {
 		class         diagnose.Class
 		address, want string
 	}{
-		"a value":         {diagnose.NondeterministicValue, "fake.a", "`kubectl driftsafe reconcile app --exclude 'fake.a'`"},
-		"a manifest":      {diagnose.NondeterministicManifest, "helm_release.a", "`kubectl driftsafe reconcile app --exclude 'helm_release.a'`"},
-		"a quote in keys": {diagnose.NondeterministicValue, `fake.a["it's"]`, `reconcile app --exclude 'fake.a["it'\''s"]'`},
+		"a value":         {diagnose.NondeterministicValue, "fake.a", "`kubectl driftsafe reconcile app --exclude fake.a`"},
+		"a manifest":      {diagnose.NondeterministicManifest, "helm_release.a", "`kubectl driftsafe reconcile app --exclude helm_release.a`"},
+		"a quote in keys": {diagnose.NondeterministicValue, `fake.a["it's"]`, `reconcile app --exclude 'fake.a["it'"'"'s"]'`},
 		"an import block": {diagnose.Interrupted, "fake.a", "to = fake.a\n"},
 	} {
 		t.Run(name, func(t *testing.T) {

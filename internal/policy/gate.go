@@ -161,7 +161,7 @@ func (r *round) wait(id string, v verdict) protocol.Step {
 		pause(l, *v.pause)
 		l.Scope = r.run.Spec.Scope
 	} else {
-		note.Message = fmt.Sprintf("A plan with %s waits: %s.%s", counts(summarize(r.Report.Plan)), note.Message, moved)
+		note.Message = fmt.Sprintf("A plan with %s waits: %s.%s", summarize(r.Report.Plan).Counts(), note.Message, moved)
 		if r.run.Spec.Scope == nil {
 			l.Pause = nil
 		}
@@ -235,16 +235,12 @@ func Unwritable(ws *v1alpha1.TerraformWorkspace, l *ledger.Ledger, facts Facts, 
 	if r.run.Writing() {
 		r.noteOwnWrite()
 	}
-	note := ledger.Note{Reason: string(diagnose.StateNotSaved), Message: "Nothing more is applied until Secrets can be stored: " + why + "."}
-	if r.run.Spec.Trigger == v1alpha1.TriggerPreview {
-		return r.end(v1alpha1.OutcomeFailed, note)
-	}
-	r.raise(r.newFinding(diagnose.StateNotSaved, "", ""))
-	// The next check tries again, so it comes sooner than usual, the first few times.
-	l.Retry.Count++
-	l.Check.Failures = int(l.Retry.Count)
 	waiting := l.Waiting
-	pause(l, ledger.Pause{Note: note})
-	l.Waiting = waiting
-	return r.end(v1alpha1.OutcomePaused, note)
+	ending := r.stateFailure(diagnose.StateNotSaved, "Nothing more is applied until Secrets can be stored: "+why+".")
+	if ending.Outcome == v1alpha1.OutcomePaused {
+		// The next check tries again, so it comes sooner than usual, the first few times.
+		l.Retry.Count++
+		l.Check.Failures, l.Waiting = int(l.Retry.Count), waiting
+	}
+	return r.end(ending.Outcome, ending.Note)
 }

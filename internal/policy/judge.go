@@ -182,7 +182,7 @@ func (r *round) settle() protocol.Step {
 	l.Findings = resolve(l.Findings, func(v1alpha1.Finding) bool { return true })
 	note := ledger.Note{Reason: v1alpha1.ReasonInSync, Message: "No changes."}
 	if run.Applies > 0 {
-		note.Message = fmt.Sprintf("Applied a plan with %s.", counts(*run.Plan))
+		note.Message = fmt.Sprintf("Applied a plan with %s.", run.Plan.Counts())
 	}
 	return r.end(r.settledOutcome(), note)
 }
@@ -209,7 +209,11 @@ func (r *round) keepInputs() {
 
 // handOver ends a check whose plan may be applied. Another run does that, with a lock and the right to write.
 func (r *round) handOver() protocol.Step {
-	r.l.Followup, r.l.Pause, r.l.Waiting = true, stickyOf(r.l), nil
+	// An approval holds only beside the plan that it was given for.
+	if waiting := r.l.Waiting; waiting != nil && approvalOf(r.ws, waiting.Summary.ID) == nil {
+		r.l.Waiting = nil
+	}
+	r.l.Followup, r.l.Pause = true, stickyOf(r.l)
 	r.run.Plan = new(summarize(r.Report.Plan))
 	return r.end(v1alpha1.OutcomePlanned, ledger.Note{Message: "The plan may be applied, so another run follows."})
 }

@@ -1,6 +1,7 @@
 package policy
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"strings"
@@ -16,13 +17,16 @@ import (
 // steer asks the open run to stop if it was cancelled, or if its result could no longer be used.
 func steer(w World) {
 	run, ws := w.Ledger.Run, w.Workspace
+	if run.Spec.Workspace != ws.Name {
+		return // it claims the same state, as during a rename
+	}
 	if run.Reason != v1alpha1.ReasonRunnerUnreachable {
 		run.EarlierRetry = requests(ws).Retry
 	}
-	switch {
-	case run.Spec.Workspace != ws.Name:
-	case strings.TrimSpace(ws.Annotations[v1alpha1.CancelAnnotation]) == run.Name:
+	if strings.TrimSpace(ws.Annotations[v1alpha1.CancelAnnotation]) == run.Name {
 		run.Stop = v1alpha1.OutcomeCancelled
+	}
+	switch {
 	case fresh(requests(ws).Retry, &run.EarlierRetry):
 		lose(w.Ledger, ledger.Note{Reason: v1alpha1.ReasonRunnerLost, Message: "A person confirmed that the runner has stopped."}, w.Now, 0)
 	case run.Applies > 0 || run.Stop != "":
@@ -34,10 +38,13 @@ func steer(w World) {
 	}
 }
 
+// Disown asks a run whose workspace is gone to stop. An apply under way still ends.
+func Disown(run *ledger.Run) { run.Stop = cmp.Or(run.Stop, v1alpha1.OutcomeSuperseded) }
+
 // outdated says whether the workspace no longer wants the open run to start an apply.
 func outdated(ws *v1alpha1.TerraformWorkspace, l *ledger.Ledger) bool {
 	run := l.Run
-	return Settings(ws, l.DigestKey) != run.Settings || ws.Spec.Suspend && run.Applies == 0 ||
+	return settings(ws, l.DigestKey) != run.Settings || ws.Spec.Suspend && run.Applies == 0 ||
 		ws.DeletionTimestamp != nil && run.Applies == 0 && (!run.Destroy || !Destroys(ws))
 }
 
@@ -45,11 +52,12 @@ func outdated(ws *v1alpha1.TerraformWorkspace, l *ledger.Ledger) bool {
 func open(w World, trigger v1alpha1.Trigger) {
 	l, ws := w.Ledger, w.Workspace
 	l.Sequence++
+	name := runName(ws, l)
 	run := &ledger.Run{
-		Name:     RunName(ws, l),
+		Name:     name,
 		Spec:     v1alpha1.RunSpec{Workspace: ws.Name, StateName: ws.StateName(), Trigger: trigger, Scope: l.Scope},
 		Inputs:   w.Inputs,
-		Settings: Settings(ws, l.DigestKey),
+		Settings: settings(ws, l.DigestKey),
 		Source:   w.Revision,
 		Destroy:  ws.Spec.Mode == v1alpha1.ModeDestroy || ws.DeletionTimestamp != nil,
 		PodKey:   w.PodKey,
@@ -57,7 +65,7 @@ func open(w World, trigger v1alpha1.Trigger) {
 		EarlierRetry: requests(ws).Retry,
 	}
 	if trigger == v1alpha1.TriggerPreview {
-		run.Name, run.Spec, run.Source = w.Preview.Name, w.Preview.Spec, w.Preview.Revision
+		run.Name, run.PreviewUID, run.Spec, run.Source = w.Preview.Name, w.Preview.UID, w.Preview.Spec, w.Preview.Revision
 	} else {
 		if w.unlockDue() {
 			run.Unlock, l.Handled.Unlock = l.Retry.Lock.ID, l.Retry.Lock.ID
@@ -72,11 +80,11 @@ func open(w World, trigger v1alpha1.Trigger) {
 		l.Tried.Inputs, l.Tried.Settings = run.Inputs, run.Settings
 		l.LastRun, l.Followup, l.Retry.At = run.Name, false, time.Time{}
 	}
-	if run.ReadOnly() {
+	if l.MayOnlyRead(run) {
 		run.PodKey = w.ReadOnlyPodKey
 	}
 	run.RunStatus = v1alpha1.RunStatus{
-		Phase: v1alpha1.ReasonQueued, Sequence: l.Sequence, Revision: run.Source.Name, JobName: run.Name, StartTime: microTime(w.Now),
+		Phase: v1alpha1.ReasonQueued, Sequence: l.Sequence, Revision: run.Source.Name, JobName: name, StartTime: microTime(w.Now),
 	}
 	if warm := l.Warm; warm != nil && warm.PodKey == run.PodKey && w.Now.Before(warm.Until) {
 		run.JobName, run.Pod, run.PodName, run.Launched = warm.Job, &warm.Pod, warm.Pod.Name, w.Now
@@ -84,17 +92,29 @@ func open(w World, trigger v1alpha1.Trigger) {
 	l.Run, l.Warm = run, nil
 }
 
-// RunName names the ledger's newest run and its Job. The suffix tells it from a run of an earlier workspace or
+// ChooseEngine picks the open run's engine, and its version unless any will do. What the first run got is kept until
+// the spec asks for something else.
+func ChooseEngine(ws *v1alpha1.TerraformWorkspace, l *ledger.Ledger, defaultName string) (name, version string) {
+	spec, pins := ws.Spec.Engine, l.Pins
+	name = cmp.Or(spec.Name, pins.Engine, defaultName)
+	l.Run.Tool = ledger.Pins{Asked: spec.Version, Engine: name}
+	if pins.Version != "" && pins.Engine == name && (pins.Asked == spec.Version || spec.Version == "") {
+		return name, pins.Version
+	}
+	return name, spec.Version
+}
+
+// runName names the newest run's Job, and the run unless it is a preview. The suffix tells it from a run of an earlier workspace or
 // ledger of that name.
-func RunName(ws *v1alpha1.TerraformWorkspace, l *ledger.Ledger) string {
+func runName(ws *v1alpha1.TerraformWorkspace, l *ledger.Ledger) string {
 	suffix := fmt.Sprintf("-%d-%s", l.Sequence, plan.Digest(l.DigestKey, ws.Name, string(ws.UID))[:5])
 	// A pod's name is its Job's and six more characters, and it must fit in a host name, which a lock's holder shows.
 	name := strings.ReplaceAll(ws.Name, ".", "-")
 	return strings.TrimRight(name[:min(len(name), 57-len(suffix))], "-") + suffix
 }
 
-// Settings digests the spec, but for the fields that can change with no need for a run.
-func Settings(ws *v1alpha1.TerraformWorkspace, key []byte) string {
+// settings digests the spec, but for the fields that can change with no need for a run.
+func settings(ws *v1alpha1.TerraformWorkspace, key []byte) string {
 	spec := ws.Spec
 	spec.ApprovedPlan, spec.Suspend, spec.Outputs = "", false, v1alpha1.Outputs{}
 	spec.Drift.Interval, spec.Runner.KeepWarm = metav1.Duration{}, metav1.Duration{}

@@ -26,11 +26,15 @@ func newScript(t *testing.T) *script {
 	return s
 }
 
+func (s *script) schedule(ws *v1alpha1.TerraformWorkspace) time.Time {
+	return Schedule(World{Workspace: ws, Ledger: s.l, Now: s.now, Inputs: ledger.Inputs{Digest: "same"}, PodKey: "writes", ReadOnlyPodKey: "reads"})
+}
+
 // begin lets two hours pass, and starts the run that is due.
 func (s *script) begin() {
 	s.Helper()
 	s.now = s.now.Add(2 * time.Hour)
-	if Schedule(World{Workspace: s.ws, Ledger: s.l, Now: s.now, Inputs: ledger.Inputs{Digest: "same"}}); !s.l.Busy() {
+	if s.schedule(s.ws); !s.l.Busy() {
 		s.Fatal("no run is due")
 	}
 	s.l.Run.Pod = &ledger.Pod{Name: "pod"}

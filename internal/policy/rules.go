@@ -71,7 +71,7 @@ func firstMatch(expression string, changes []plan.Change) (address string, err e
 		return "this plan", err
 	}
 	for _, c := range changes {
-		paths := changedPaths(c, func(plan.Field) bool { return true })
+		paths := changedPaths(c, anyField)
 		for _, action := range actions(c) {
 			result, _, err := program.Eval(map[string]any{"change": ruleChange{c.Address, c.Type, action, paths}})
 			if err != nil || result != types.False {

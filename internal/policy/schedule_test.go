@@ -66,7 +66,7 @@ func TestRunNamesFitAPodsHostName(t *testing.T) {
 		ws, l := workspace(), ledger.New()
 		ws.Name = rapid.StringMatching(`[a-z0-9]([-.a-z0-9]{0,61}[a-z0-9])?`).Draw(t, "name")
 		l.Sequence = rapid.Int64Range(1, 1e9).Draw(t, "sequence")
-		if name := RunName(ws, l); len(validation.IsDNS1123Label(name+"-abcde")) > 0 {
+		if name := runName(ws, l); len(validation.IsDNS1123Label(name+"-abcde")) > 0 {
 			t.Fatalf("%q makes no host name", name)
 		}
 	})
@@ -110,7 +110,7 @@ func FuzzParseScope(f *testing.F) {
 	f.Add(`{"id":"1","exclude":[" module.a[\"x y\"].helm_release.b "]}`)
 	f.Add(`{"target":["-destroy"]}`)
 	f.Fuzz(func(t *testing.T, text string) {
-		scope, err := ParseScope(text)
+		scope, err := parseScope(text)
 		if err != nil {
 			return
 		}

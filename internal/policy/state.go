@@ -106,14 +106,13 @@ func Mirror(l *ledger.Ledger, v ledger.Version) error {
 
 // acceptState forgets the state that a stalled workspace misses. It says whether the workspace was stalled for that.
 func acceptState(l *ledger.Ledger) bool {
-	reasons := []string{string(diagnose.StateLost), string(diagnose.StateNotSaved), v1alpha1.ReasonBackendChanged}
-	if l.Pause == nil || !slices.Contains(reasons, l.Pause.Reason) {
+	if l.Pause == nil || !ledger.Acceptable(l.Pause.Reason) {
 		return false
 	}
 	if l.State.Missing {
 		l.Versions = nil
 	}
-	l.State, l.Rescued, l.Settled, l.Adopted, l.Drift = ledger.State{}, nil, ledger.Inputs{}, false, nil
+	l.State, l.Rescued, l.Settled, l.Adopted, l.Drift = ledger.State{Uncertain: true}, nil, ledger.Inputs{}, false, nil
 	return true
 }
 

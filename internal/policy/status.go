@@ -124,7 +124,7 @@ func running(run *ledger.Run) (standing, ledger.Note) {
 func resting(ws *v1alpha1.TerraformWorkspace, l *ledger.Ledger) (standing, ledger.Note) {
 	var approve string
 	if plan := l.Waiting; plan != nil && plan.Summary.ID != "" && plan.Note.Reason != v1alpha1.ReasonWaitingForWindow {
-		approve = fmt.Sprintf(" To read and approve %s, run: kubectl driftsafe approve %s.%s", plan.Summary.ID, ws.Name, approvalRemark(ws, l))
+		approve = " " + plan.Summary.HowToApprove(ws.Name) + approvalRemark(ws, l)
 	}
 	switch plan := l.Waiting; {
 	case l.Pause != nil && (plan == nil || l.Scope == nil || plan.Note == l.Pause.Note):

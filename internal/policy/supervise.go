@@ -9,8 +9,8 @@ import (
 	"github.com/driftsafe/driftsafe/internal/protocol"
 )
 
-// StartTimeout is how long a Job may take to start its runner.
-const StartTimeout = 15 * time.Minute
+// startTimeout is how long a Job may take to start its runner.
+const startTimeout = 15 * time.Minute
 
 // PodState is what Kubernetes says of a run's pod.
 type PodState int
@@ -47,7 +47,7 @@ type Limits struct {
 }
 
 // hungMargin is how long past its own timeout a runner that only plans is waited for.
-const hungMargin = 2 * time.Minute
+const hungMargin = 5 * time.Minute
 
 // Supervise closes the open run if its runner will never report. It returns when to look again, or zero.
 func Supervise(l *ledger.Ledger, seen Sighting, limits Limits, now time.Time) time.Time {
@@ -72,7 +72,7 @@ func Supervise(l *ledger.Ledger, seen Sighting, limits Limits, now time.Time) ti
 		if run.Launched.IsZero() {
 			return time.Time{}
 		}
-		if deadline := run.Launched.Add(StartTimeout); now.Before(deadline) {
+		if deadline := run.Launched.Add(startTimeout); now.Before(deadline) {
 			return deadline
 		}
 		if seen.Trouble.Reason == "" {
@@ -85,13 +85,27 @@ func Supervise(l *ledger.Ledger, seen Sighting, limits Limits, now time.Time) ti
 			run.Reason, run.Message = "", ""
 		}
 	default:
-		// The first step also fetches the source and runs init, under a timeout of their own.
-		if deadline := run.Steps[len(run.Steps)-1].StartTime.Add(2*limits.Plan + hungMargin); now.Before(deadline) {
+		if deadline := run.Steps[len(run.Steps)-1].StartTime.Add(limits.Plan + hungMargin); now.Before(deadline) {
 			return deadline
 		}
 		abandon(l, ledger.Note{Reason: v1alpha1.ReasonTimedOut, Message: "The runner did not report within runner.planTimeout."}, now, limits.RetryBase)
 	}
 	return time.Time{}
+}
+
+// Beat records what the open run's runner has done so far, and tells it whether to stop.
+func Beat(l *ledger.Ledger, beat protocol.Heartbeat, now time.Time) protocol.HeartbeatReply {
+	run := l.Run
+	if run.Step.Kind == protocol.StepApply {
+		journalize(l, beat.Created)
+		if beat.Total > 0 {
+			run.Progress = &v1alpha1.Progress{Done: beat.Done, Total: beat.Total}
+		}
+	}
+	if !run.GoneAt.IsZero() {
+		run.SeenAt = now
+	}
+	return protocol.HeartbeatReply{Stop: run.Stop == v1alpha1.OutcomeCancelled || run.Stop != "" && !run.Writing()}
 }
 
 // awaitProof keeps the run open for a runner that may still be at work. A kubelet stops a deleted pod within

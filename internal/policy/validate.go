@@ -26,15 +26,15 @@ func Validate(ws *v1alpha1.TerraformWorkspace) error {
 		}
 	}
 	if once := ws.Annotations[v1alpha1.OnceAnnotation]; once != "" {
-		if _, err := ParseScope(once); err != nil {
+		if _, err := parseScope(once); err != nil {
 			return fmt.Errorf("annotation %s: %w", v1alpha1.OnceAnnotation, err)
 		}
 	}
 	return nil
 }
 
-// ParseScope reads the request for a one-time run.
-func ParseScope(text string) (*v1alpha1.Scope, error) {
+// parseScope reads the request for a one-time run.
+func parseScope(text string) (*v1alpha1.Scope, error) {
 	scope := &v1alpha1.Scope{}
 	decoder := json.NewDecoder(strings.NewReader(text))
 	decoder.DisallowUnknownFields()

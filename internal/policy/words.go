@@ -35,23 +35,6 @@ func summarize(p *plan.Plan) v1alpha1.PlanSummary {
 	return s
 }
 
-// counts words a summary, such as "2 to add, 1 to replace".
-func counts(s v1alpha1.PlanSummary) string {
-	var parts []string
-	for _, count := range []struct {
-		n    int32
-		verb string
-	}{{s.Add, "add"}, {s.Change, "change"}, {s.Replace, "replace"}, {s.Destroy, "destroy"}, {s.Import, "import"}, {s.Move, "move"}, {s.Forget, "forget"}} {
-		if count.n > 0 {
-			parts = append(parts, fmt.Sprintf("%d to %s", count.n, count.verb))
-		}
-	}
-	if len(parts) == 0 {
-		return "only output changes"
-	}
-	return strings.Join(parts, ", ")
-}
-
 // list names the first few items, and counts the rest.
 func list(items []string) string {
 	items = slices.Compact(slices.Clone(items))

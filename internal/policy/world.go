@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"time"
 
+	"k8s.io/apimachinery/pkg/types"
+
 	"github.com/driftsafe/driftsafe/api/v1alpha1"
 	"github.com/driftsafe/driftsafe/internal/ledger"
 	"github.com/driftsafe/driftsafe/internal/source"
@@ -32,6 +34,7 @@ type World struct {
 // Preview is a request to plan another revision.
 type Preview struct {
 	Name     string
+	UID      types.UID
 	Spec     v1alpha1.RunSpec
 	Revision source.Revision
 }

@@ -119,8 +119,8 @@ type Step struct {
 	Addresses []string `json:"addresses,omitempty"`
 	// LockID is the lock that StepUnlock releases.
 	LockID string `json:"lockID,omitempty"`
-	// Warm, on StepExit, tells the runner to stay and call RouteNext.
-	Warm bool `json:"warm,omitempty"`
+	// KeepWarm, on StepExit, is how long the runner stays and calls RouteNext.
+	KeepWarm time.Duration `json:"keepWarm,omitempty"`
 	// Message is a line for the log that says why this step comes next.
 	Message string `json:"message,omitempty"`
 }

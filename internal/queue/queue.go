@@ -3,6 +3,8 @@ package queue
 
 import (
 	"cmp"
+	"maps"
+	"slices"
 	"sync"
 
 	"github.com/driftsafe/driftsafe/internal/store"
@@ -51,6 +53,9 @@ func (q *Queue) Admit(key store.Key, routine bool) bool {
 	}
 	q.free(key) // a warm runner that the new run cannot use is on its way out
 	t, waits := q.waiting[key]
+	if waits && t.routine == routine {
+		return false // nothing has changed since the last dispatch
+	}
 	if !waits {
 		q.tickets++
 		t.number = q.tickets
@@ -155,15 +160,16 @@ func (q *Queue) next() (best store.Key, found bool) {
 
 // victim picks one warm runner at a time: releasing its slot dispatches again.
 func (q *Queue) victim() (victim store.Key, found bool) {
+	uses := slices.Collect(maps.Values(q.slots))
+	if slices.Contains(uses, evicted) || !slices.Contains(uses, idle) {
+		return store.Key{}, false
+	}
 	_, anyHelps := q.next()
 	wanted := map[string]bool{}
 	for key := range q.waiting {
 		wanted[key.Namespace] = true
 	}
 	for key, u := range q.slots {
-		if u == evicted {
-			return store.Key{}, false
-		}
 		if u == idle && (anyHelps || wanted[key.Namespace]) {
 			victim, found = key, true
 		}

@@ -282,11 +282,5 @@ func (g *gateway) saveState(run, route string, s *snapshot) (noRoom bool, err er
 }
 
 func (g *gateway) putSource(ctx context.Context, run string, archive []byte) error {
-	return g.retry(ctx, func() error {
-		err := g.try(ctx, request{method: http.MethodPut, path: protocol.RunPath(run, protocol.RouteSource), body: archive})
-		if errors.Is(err, errNoRoom) {
-			return &refusal{http.StatusInsufficientStorage, err.Error()}
-		}
-		return err
-	})
+	return g.call(ctx, request{method: http.MethodPut, path: protocol.RunPath(run, protocol.RouteSource), body: archive})
 }

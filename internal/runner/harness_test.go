@@ -213,7 +213,7 @@ func inline(main string, more ...string) protocol.Module {
 func (p *pod) assign(a protocol.Assignment) *protocol.Report {
 	p.t.Helper()
 	if p.runs > 0 {
-		p.send(protocol.Step{Kind: protocol.StepExit, Warm: true})
+		p.send(protocol.Step{Kind: protocol.StepExit, KeepWarm: time.Hour})
 	}
 	p.runs, p.step = p.runs+1, 1
 	a.Run, a.Step.Number, a.Step.Kind, a.DigestKey = fmt.Sprint("app-", p.runs), 1, protocol.StepPlan, []byte("key")

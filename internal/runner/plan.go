@@ -42,8 +42,8 @@ func addresses(p *plan.Plan) []string {
 	return list
 }
 
-// firstPlan takes StepPlan, after whatever must come before a run's first plan.
-func (r *run) firstPlan(ctx context.Context, how protocol.PlanOptions, report *protocol.Report) error {
+// planStep takes StepPlan, after whatever must come before a run's first plan.
+func (r *run) planStep(ctx context.Context, how protocol.PlanOptions, report *protocol.Report) error {
 	var pending errgroup.Group
 	defer func() { _ = pending.Wait() }() // Its work reports to the log.
 	if r.setup == nil {

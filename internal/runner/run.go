@@ -56,8 +56,8 @@ func (r *runner) newRun(a *protocol.Assignment) *run {
 	return &run{runner: r, Assignment: a, masker: redact.New()}
 }
 
-// do takes steps until the gateway ends the run, and says whether the runner should stay for another.
-func (r *run) do(life context.Context) (warm bool, err error) {
+// do takes steps until the gateway ends the run, and says how long the runner should stay for another.
+func (r *run) do(life context.Context) (keepWarm time.Duration, err error) {
 	r.log.begin(r.Run, r.masker)
 	defer r.background.Wait()
 	alive, stop := context.WithCancel(context.Background())
@@ -69,14 +69,14 @@ func (r *run) do(life context.Context) (warm bool, err error) {
 			r.log.line(step.Message)
 		}
 		if step.Kind == protocol.StepExit {
-			return step.Warm && life.Err() == nil, nil
+			return step.KeepWarm, nil
 		}
 		report, err := r.take(life, step)
 		if err != nil {
-			return false, err
+			return 0, err
 		}
 		if step, err = r.send(life, report); err != nil || report.Terminating {
-			return false, err
+			return 0, err
 		}
 	}
 }
@@ -131,7 +131,7 @@ func (r *run) stepContext(life context.Context, kind protocol.StepKind) (context
 func (r *run) dispatch(ctx context.Context, step *protocol.Step, report *protocol.Report) error {
 	switch {
 	case step.Kind == protocol.StepPlan:
-		return r.firstPlan(ctx, step.Plan, report)
+		return r.planStep(ctx, step.Plan, report)
 	case step.Kind == protocol.StepUnlock && r.engine != nil:
 		return r.check(ctx, r.engine.Unlock(ctx, step.LockID))
 	case step.Kind == protocol.StepUntaint && r.setup != nil:

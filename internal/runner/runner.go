@@ -4,6 +4,7 @@
 package runner
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -102,13 +103,11 @@ func (r *runner) serve(life context.Context) error {
 	defer cancel()
 	assignment, err := r.gateway.claim(ctx)
 	for err == nil {
-		var warm bool
-		if warm, err = r.newRun(assignment).do(life); err != nil || !warm {
+		var keepWarm time.Duration
+		if keepWarm, err = r.newRun(assignment).do(life); err != nil || keepWarm == 0 || life.Err() != nil {
 			return err
 		}
-		endOrphans()
-		debug.FreeOSMemory()
-		if assignment, err = r.gateway.next(life); disowned(err) {
+		if assignment, err = r.stayWarm(life, keepWarm); disowned(err) || errors.Is(err, errCold) {
 			fmt.Println("No longer kept warm.")
 			return nil
 		}
@@ -117,4 +116,19 @@ func (r *runner) serve(life context.Context) error {
 		return nil
 	}
 	return err
+}
+
+var errCold = errors.New("no run came in time")
+
+// stayWarm waits for the next run. The gateway ends the wait; without one, as after an uninstall, the runner does.
+func (r *runner) stayWarm(life context.Context, keep time.Duration) (*protocol.Assignment, error) {
+	endOrphans()
+	debug.FreeOSMemory()
+	ctx, cancel := context.WithTimeoutCause(life, keep+min(keep, claimTimeout), errCold)
+	defer cancel()
+	assignment, err := r.gateway.next(ctx)
+	if err != nil {
+		return nil, cmp.Or(context.Cause(ctx), err)
+	}
+	return assignment, nil
 }

@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/driftsafe/driftsafe/internal/diagnose"
 	"github.com/driftsafe/driftsafe/internal/plan"
@@ -171,7 +172,17 @@ func TestRefusalEndsTheRunner(t *testing.T) {
 	p := startPod(t, terraform)
 	p.plan(inline(`output "a" { value = 1 }`))
 	p.with(func(h *held) { h.status[protocol.RouteNext] = http.StatusGone })
-	p.send(protocol.Step{Kind: protocol.StepExit, Warm: true})
+	p.send(protocol.Step{Kind: protocol.StepExit, KeepWarm: time.Hour})
+	p.exitsCleanly()
+	contains(t, p.output(), "No longer kept warm.")
+}
+
+func TestAWarmRunnerEndsWithoutItsGateway(t *testing.T) {
+	t.Parallel()
+	p := startPod(t, terraform)
+	p.plan(inline(`output "a" { value = 1 }`))
+	p.with(func(h *held) { h.status[protocol.RouteNext] = http.StatusServiceUnavailable })
+	p.send(protocol.Step{Kind: protocol.StepExit, KeepWarm: 100 * time.Millisecond})
 	p.exitsCleanly()
 	contains(t, p.output(), "No longer kept warm.")
 }

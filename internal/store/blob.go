@@ -40,7 +40,7 @@ type Packed struct {
 
 // Pack prepares a value for Save.
 func Pack[T any](key Key, kind Kind, value T) (*Packed, error) {
-	plain, err := encode(value)
+	plain, err := json.Marshal(value)
 	if err != nil {
 		return nil, err
 	}
@@ -143,8 +143,6 @@ func blobName(key Key, kind Kind) string {
 }
 
 func chunkName(blob string, i int) string { return blob + "-" + strconv.Itoa(i) }
-
-func encode[T any](value T) ([]byte, error) { return json.Marshal(value) }
 
 // A gzip writer takes a megabyte, and a ledger is written at every step.
 var compressors = sync.Pool{New: func() any { return gzip.NewWriter(nil) }}

@@ -2,6 +2,7 @@ package store
 
 import (
 	"context"
+	"encoding/json"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -19,7 +20,7 @@ type Record struct {
 
 // PutRecord stores a run's record, unless it has one.
 func (s *Store) PutRecord(ctx context.Context, key Key, run *v1alpha1.WorkspaceRun, record Record) error {
-	plain, err := encode(record)
+	plain, err := json.Marshal(record)
 	if err != nil {
 		return err
 	}

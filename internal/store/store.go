@@ -4,6 +4,7 @@ package store
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
@@ -50,8 +51,8 @@ const (
 // ErrForeignSecret says that a Secret which driftsafe did not make has the name of one of its own.
 var ErrForeignSecret = errors.New("driftsafe did not make it; rename or delete that Secret")
 
-// ErrUnreadable says that a ledger is damaged or comes from a later release.
-var ErrUnreadable = errors.New("the ledger cannot be read")
+// errUnreadable says that a ledger is damaged or comes from a later release.
+var errUnreadable = errors.New("the ledger cannot be read")
 
 // Key names a state.
 type Key struct {
@@ -104,11 +105,11 @@ func Read(ctx context.Context, reader client.Reader, key Key) (*Entry, error) {
 	if err := reader.Get(ctx, client.ObjectKey{Namespace: key.Namespace, Name: key.name(KindLedger)}, secret); err != nil {
 		return nil, err
 	}
-	return Decode(secret)
+	return decode(secret)
 }
 
-// Decode reads a ledger from its Secret.
-func Decode(secret *corev1.Secret) (*Entry, error) {
+// decode reads a ledger from its Secret.
+func decode(secret *corev1.Secret) (*Entry, error) {
 	if secret.Type != secretType {
 		return nil, fmt.Errorf("the name of Secret %s is needed for a ledger, but %w", secret.Name, ErrForeignSecret)
 	}
@@ -118,10 +119,10 @@ func Decode(secret *corev1.Secret) (*Entry, error) {
 		err = fmt.Errorf("it has format %d, and this release reads format %d", e.Format, ledger.Format)
 	}
 	if err == nil {
-		e.saved, err = encode(e.Ledger)
+		e.saved, err = json.Marshal(e.Ledger)
 	}
 	if err != nil {
-		return nil, fmt.Errorf("%w from Secret %s: %w", ErrUnreadable, secret.Name, err)
+		return nil, fmt.Errorf("%w from Secret %s: %w", errUnreadable, secret.Name, err)
 	}
 	e.blobs = e.Blobs()
 	return e, nil
@@ -130,7 +131,7 @@ func Decode(secret *corev1.Secret) (*Entry, error) {
 // Save stores the ledger if it changed, after those of the packed blobs that it refers to. It returns the blobs that
 // it no longer refers to, for Drop.
 func (s *Store) Save(ctx context.Context, e *Entry, packed ...*Packed) (unused []ledger.Blob, err error) {
-	plain, err := encode(e.Ledger)
+	plain, err := json.Marshal(e.Ledger)
 	if err != nil || slices.Equal(plain, e.saved) {
 		return nil, err
 	}
@@ -170,8 +171,8 @@ func (s *Store) Save(ctx context.Context, e *Entry, packed ...*Packed) (unused [
 }
 
 // Commit is Save followed by Drop.
-func (s *Store) Commit(ctx context.Context, e *Entry, packed ...*Packed) error {
-	unused, err := s.Save(ctx, e, packed...)
+func (s *Store) Commit(ctx context.Context, e *Entry) error {
+	unused, err := s.Save(ctx, e)
 	if err != nil {
 		return err
 	}
@@ -180,7 +181,7 @@ func (s *Store) Commit(ctx context.Context, e *Entry, packed ...*Packed) error {
 
 // IsUnusable says whether a ledger could not be read for a reason that needs a person.
 func IsUnusable(err error) bool {
-	return errors.Is(err, ErrForeignSecret) || errors.Is(err, ErrUnreadable)
+	return errors.Is(err, ErrForeignSecret) || errors.Is(err, errUnreadable)
 }
 
 // IsConflict says whether Save failed because someone else wrote the ledger first.

@@ -43,7 +43,8 @@ func TestALateWriterChangesNothingAndLeavesNothing(t *testing.T) {
 			t.Fatal(err)
 		}
 		e.Waiting = &ledger.Waiting{Plan: packed.Blob}
-		return s.Commit(ctx, e, packed)
+		unused, err := s.Save(ctx, e, packed)
+		return errors.Join(err, s.Drop(ctx, testKey, unused...))
 	}
 	first := NewEntry(testKey)
 	err := save(first, 2*inlineBytes)
@@ -64,7 +65,7 @@ func TestALateWriterChangesNothingAndLeavesNothing(t *testing.T) {
 func TestALaterFormatIsRefused(t *testing.T) {
 	secret := newSecret(testKey, KindLedger, "ledger")
 	secret.Data = map[string][]byte{dataKey: compress([]byte(`{"format": 2}`))}
-	if _, err := Decode(secret); !errors.Is(err, ErrUnreadable) {
+	if _, err := decode(secret); !errors.Is(err, errUnreadable) {
 		t.Errorf("got %v", err)
 	}
 }
@@ -74,7 +75,7 @@ func FuzzDecode(f *testing.F) {
 	f.Fuzz(func(t *testing.T, plain []byte) {
 		secret := newSecret(testKey, KindLedger, "ledger")
 		secret.Data = map[string][]byte{dataKey: compress(plain)}
-		if entry, err := Decode(secret); err == nil && entry.Format != ledger.Format || err != nil && !IsUnusable(err) {
+		if entry, err := decode(secret); err == nil && entry.Format != ledger.Format || err != nil && !IsUnusable(err) {
 			t.Errorf("got %+v, %v", entry, err)
 		}
 	})

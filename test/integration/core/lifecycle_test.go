@@ -72,6 +72,38 @@ func TestOrphanNeedsNoPodAndARenameLosesNothing(t *testing.T) {
 	f.wantCounts("", counts{Creates: 1})
 }
 
+func TestTwoClaimantsLeaveTheOutputsSecretAlone(t *testing.T) {
+	f := start(t)
+	w, before, after := f.readyApp(), &corev1.Secret{}, &corev1.Secret{}
+	f.Read("app-outputs", before)
+	renamed := f.Apply("renamed", f.module(appModule), sc.StateName("app"), sc.Spec(func(s *api.WorkspaceSpec) { s.Outputs.SecretName = before.Name }))
+	renamed.WaitStalled(api.ReasonStateConflict)
+	w.WaitStalled(api.ReasonStateConflict)
+	f.Read(before.Name, after)
+	sc.Equal(f, "the Secret's version", after.ResourceVersion, before.ResourceVersion)
+
+	w.Delete()
+	ws := renamed.WaitReady()
+	f.Until("the Secret is the new workspace's", &corev1.SecretList{}, func() bool { return f.Read(before.Name, after) && metav1.IsControlledBy(after, ws) })
+}
+
+func TestAPreviewMadeAgainUnderItsNamePlansAgain(t *testing.T) {
+	f := start(t)
+	w := f.Apply("app", sc.Module(`output "answer" { value = 42 }`))
+	w.WaitReady()
+	preview := func() api.RunStatus {
+		run := &api.WorkspaceRun{Spec: api.RunSpec{Workspace: w.Name, Trigger: api.TriggerPreview}}
+		run.Name, run.Labels = "pull-7", map[string]string{api.WorkspaceLabel: w.Name}
+		f.Create(run)
+		status := w.WaitFinished(run.Name).Status
+		f.Remove(run.Name, run)
+		return status
+	}
+	first, second := preview(), preview()
+	sc.Equal(f, "the second outcome", second.Outcome, api.OutcomeNoChanges)
+	sc.Equal(f, "the second preview's number", second.Sequence, first.Sequence+1)
+}
+
 func TestForegroundDeletionLetsTheApplyEnd(t *testing.T) {
 	f := start(t)
 	create := f.block(fakecloud.Create, "app")
