@@ -100,7 +100,7 @@ func (r *WorkspaceReconciler) checkCycle(ctx context.Context, ws *v1alpha1.Terra
 			} else if err != nil {
 				return err
 			}
-			key, longer := client.ObjectKeyFromObject(other), append(path, nameFrom(ws, other))
+			key, longer := client.ObjectKeyFromObject(other), slices.Concat(path, []string{nameFrom(ws, other)})
 			if key == client.ObjectKeyFromObject(ws) {
 				return policy.Obstruct(policy.Invalid, v1alpha1.ReasonDependencyCycle, "These workspaces depend on each other: %s. Remove one reference.", strings.Join(longer, " -> "))
 			}
