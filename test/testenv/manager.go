@@ -34,7 +34,7 @@ func (e *Env) managerOptions(opts []Option) manager.Options {
 
 	o := manager.DefaultOptions()
 	o.Namespace, o.GatewayURL, o.RunnerImage = SystemNamespace, e.Gateway.URL, RunnerImage
-	o.MetricsAddress, o.HealthAddress, o.WebhookAddress, o.LeaderElect = "0", "0", "0", false
+	o.MetricsAddress, o.HealthAddress, o.LeaderElect = "", "", false
 	o.DefaultEngine, o.TerraformVersion, o.OpenTofuVersion = v1alpha1.EngineTerraform, TerraformVersion, OpenTofuVersion
 	o.TerraformMirror, o.OpenTofuMirror = mirror.URL, mirror.URL
 	o.PollInterval, o.RetryBase, o.Silence = 500*time.Millisecond, 100*time.Millisecond, 5*time.Second
