@@ -49,8 +49,8 @@ func (e *Engine) Plan(ctx context.Context, o Options, how protocol.PlanOptions) 
 		changes bool
 	)
 	seen := outline{drifted: map[string]bool{}}
-	e.run(ctx, &p.Result, killDelay, func() (err error) {
-		changes, err = e.tf.PlanJSON(ctx, e.events(&p.Result, seen.see), opts...)
+	e.run(ctx, &p.Result, e.events(&p.Result, seen.see), killDelay, func() (err error) {
+		changes, err = e.tf.Plan(ctx, opts...)
 		return err
 	})
 	p.Outline = seen.plan()
@@ -101,7 +101,7 @@ func (e *Engine) Apply(ctx context.Context, o Options, finished func(Finished)) 
 			}
 		}
 	})
-	e.run(ctx, &a.Result, 0, func() error { return e.tf.ApplyJSON(ctx, stream, opts...) })
+	e.run(ctx, &a.Result, stream, 0, func() error { return e.tf.Apply(ctx, opts...) })
 	// After an interrupt, terraform-exec does not tell how the process ended.
 	a.Killed = a.Killed || a.Err != nil && working
 	return &a
@@ -109,7 +109,7 @@ func (e *Engine) Apply(ctx context.Context, o Options, finished func(Finished)) 
 
 func (e *Engine) simple(ctx context.Context, command func() error) *Result {
 	var result Result
-	e.run(ctx, &result, killDelay, command)
+	e.run(ctx, &result, nil, killDelay, command)
 	return &result
 }
 

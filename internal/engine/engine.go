@@ -107,12 +107,11 @@ func lostProvider(d diagnose.Diagnostic) bool {
 		d.Summary == "Request cancelled" && strings.Contains(d.Detail, "ApplyResourceChange"))
 }
 
-// run calls terraform-exec. A waitDelay of 0 never kills.
-func (e *Engine) run(ctx context.Context, result *Result, waitDelay time.Duration, command func() error) {
+// run calls terraform-exec. stdout may be nil, and a waitDelay of 0 never kills.
+func (e *Engine) run(ctx context.Context, result *Result, stdout io.Writer, waitDelay time.Duration, command func() error) {
 	var stderr head
+	e.tf.SetStdout(stdout)
 	e.tf.SetStderr(&stderr)
-	// A JSON command leaves its writer in place, where it would get the secrets that the next command prints.
-	defer e.tf.SetStdout(nil)
 	err := errors.Join(e.tf.SetWaitDelay(waitDelay), e.setDebug())
 	if err == nil {
 		err = command()
@@ -155,13 +154,6 @@ var initProgress = regexp.MustCompile(`^(Initializing |Downloading |- |\S+ has b
 // Init installs modules and providers and sets up the backend. It never upgrades or migrates. A workspace is needed
 // only by the backends that have no default one.
 func (e *Engine) Init(ctx context.Context, workspace string, args []string) *Result {
-	asked := make(chan struct{})
-	go func() {
-		defer close(asked)
-		// terraform-exec remembers the answer. After an error, the next command asks again and reports it.
-		_, _, _ = e.tf.Version(ctx, false)
-	}()
-	defer func() { <-asked }()
 	stdout := &Lines{Each: func(line []byte) {
 		if initProgress.Match(line) {
 			e.Log(string(line))
@@ -183,15 +175,16 @@ func (e *Engine) Decrypt(ctx context.Context, w io.Writer, dir string) *Result {
 	return e.start(ctx, w, nil, "-chdir="+dir, "state", "pull")
 }
 
-// SetCommonArgs sets, in the environment, the arguments that terraform-exec has no options for. varFile, unless it is
-// empty, goes to the commands other than plan and apply: OpenTofu, and Terraform for const variables, need it to load
+// SetCommonArgs sets the arguments that go through the environment, and must come before any command. varFile, unless
+// it is empty, goes to the commands other than plan and apply: OpenTofu, and Terraform for const variables, need it to load
 // a module.
 func SetCommonArgs(varFile string) error {
 	args := "-no-color"
 	if varFile != "" {
 		args += fmt.Sprintf(" '-var-file=%s'", varFile)
 	}
-	var errs []error
+	// PlanJSON and ApplyJSON would first start the engine once more, to ask for its version.
+	errs := []error{os.Setenv("TF_CLI_ARGS_plan", "-json"), os.Setenv("TF_CLI_ARGS_apply", "-json")}
 	for _, command := range []string{"init", "show", "untaint", "force_unlock", "state_pull", "state_push", "workspace_select", "workspace_new"} {
 		errs = append(errs, os.Setenv("TF_CLI_ARGS_"+command, args))
 	}

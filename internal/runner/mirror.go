@@ -2,7 +2,6 @@ package runner
 
 import (
 	"bytes"
-	"compress/gzip"
 	"context"
 	"errors"
 	"io"
@@ -10,6 +9,9 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/klauspost/compress/gzip"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/driftsafe/driftsafe/internal/engine"
 )
@@ -30,18 +32,23 @@ type snapshot struct {
 
 // newSnapshot fails unless data is a whole state.
 func newSnapshot(data []byte) (*snapshot, error) {
+	var (
+		gzipped bytes.Buffer
+		packing errgroup.Group
+	)
+	packing.Go(func() error {
+		w, err := gzip.NewWriterLevel(&gzipped, gzip.BestSpeed)
+		if err != nil {
+			return err
+		}
+		_, err = w.Write(data)
+		return errors.Join(err, w.Close())
+	})
 	state, err := engine.ReadState(bytes.NewReader(data))
-	if err != nil {
+	if err := errors.Join(err, packing.Wait()); err != nil {
 		return nil, err
 	}
-	var gzipped bytes.Buffer
-	w, err := gzip.NewWriterLevel(&gzipped, gzip.BestSpeed)
-	if err != nil {
-		return nil, err
-	}
-	_, err = w.Write(data)
-	err = errors.Join(err, w.Close())
-	return &snapshot{state, gzipped.Bytes()}, err
+	return &snapshot{state, gzipped.Bytes()}, nil
 }
 
 func (s *snapshot) open() (io.Reader, error) { return gzip.NewReader(bytes.NewReader(s.gzipped)) }
