@@ -41,6 +41,14 @@ func observed(ws *v1alpha1.TerraformWorkspace) func(*v1alpha1.TerraformWorkspace
 	return func(now *v1alpha1.TerraformWorkspace) bool { return now.Status.ObservedGeneration >= ws.Generation }
 }
 
+// handled is answered by such a status once it echoes the latest reconcile request, whoever made that.
+func handled(ws *v1alpha1.TerraformWorkspace) func(*v1alpha1.TerraformWorkspace) bool {
+	return func(now *v1alpha1.TerraformWorkspace) bool {
+		latest := now.Annotations[v1alpha1.ReconcileAnnotation]
+		return observed(ws)(now) && (latest == "" || now.Status.LastHandledReconcileAt == latest)
+	}
+}
+
 // patch is a merge patch of a workspace. Its UID keeps it from a workspace that took the name since.
 type patch struct {
 	Metadata metav1.ObjectMeta `json:"metadata"`
@@ -71,11 +79,7 @@ func (c *Client) ask(ctx context.Context, ws *v1alpha1.TerraformWorkspace, annot
 	if err != nil {
 		return nil, err
 	}
-	return &Request{Workspace: after, answered: func(now *v1alpha1.TerraformWorkspace) bool {
-		// A later request by someone else answers this one too.
-		latest := now.Annotations[v1alpha1.ReconcileAnnotation]
-		return latest == "" || now.Status.LastHandledReconcileAt == latest
-	}}, nil
+	return &Request{Workspace: after, answered: handled(after)}, nil
 }
 
 func freshValue() string { return time.Now().UTC().Format(time.RFC3339Nano) }
@@ -198,5 +202,9 @@ func (c *Client) Suspend(ctx context.Context, ws *v1alpha1.TerraformWorkspace, s
 	if err != nil {
 		return nil, err
 	}
-	return &Request{Workspace: after, answered: observed(after), stops: suspend}, nil
+	if suspend {
+		return &Request{Workspace: after, answered: observed(after), stops: true}, nil
+	}
+	// What was requested during the suspension runs now.
+	return &Request{Workspace: after, answered: handled(after)}, nil
 }
