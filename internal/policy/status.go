@@ -53,7 +53,9 @@ func Status(w World) v1alpha1.WorkspaceStatus {
 	if l.Pins.Version != "" {
 		status.Engine = l.Pins.Engine + " " + l.Pins.Version
 	}
-	if s := l.State; s.Backend.Type != "" {
+	if s := l.State; row == working && l.Busy() {
+		status.State = ws.Status.State // else each version that an apply mirrors would cost a write
+	} else if s.Backend.Type != "" {
 		status.State = &v1alpha1.StateSummary{Backend: s.Backend.Type, Serial: s.Serial, Resources: s.Resources}
 	}
 	if lock := l.Retry.Lock; lock != nil {
