@@ -76,7 +76,8 @@ func newManager(restConfig *rest.Config, o Options) (ctrl.Manager, error) {
 		return nil, err
 	}
 	restConfig = rest.CopyConfig(restConfig)
-	restConfig.QPS = -1 // the API server's priority and fairness is the limit
+	// The API server's priority and fairness is the limit on requests. The large answers are chunks of gzipped data.
+	restConfig.QPS, restConfig.DisableCompression = -1, true
 	mgr, err := ctrl.New(restConfig, ctrl.Options{
 		Scheme: scheme, Cache: caches,
 		Controller:             config.Controller{SkipNameValidation: new(true)},
