@@ -37,6 +37,7 @@ func newSnapshot(data []byte) (*snapshot, error) {
 		packing errgroup.Group
 	)
 	packing.Go(func() error {
+		gzipped.Grow(len(data)) // Growing by steps would take twice the memory.
 		w, err := gzip.NewWriterLevel(&gzipped, gzip.BestSpeed)
 		if err != nil {
 			return err
@@ -48,7 +49,7 @@ func newSnapshot(data []byte) (*snapshot, error) {
 	if err := errors.Join(err, packing.Wait()); err != nil {
 		return nil, err
 	}
-	return &snapshot{state, gzipped.Bytes()}, nil
+	return &snapshot{state, bytes.Clone(gzipped.Bytes())}, nil
 }
 
 func (s *snapshot) open() (io.Reader, error) { return gzip.NewReader(bytes.NewReader(s.gzipped)) }
