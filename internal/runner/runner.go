@@ -28,6 +28,8 @@ const (
 	claimTimeout = 10 * time.Minute
 	// softMemoryLimit makes the collector work harder near it, which leaves the pod's memory to the engine.
 	softMemoryLimit = 100 << 20
+	// gcPercent lets a small run end with hardly a collection.
+	gcPercent = 400
 )
 
 // runner is what lasts from one run to the next.
@@ -52,6 +54,7 @@ type runner struct {
 // Main runs as the pod's environment says, until there is nothing left to do. It returns the exit code.
 func Main() int {
 	debug.SetMemoryLimit(softMemoryLimit)
+	debug.SetGCPercent(gcPercent)
 	// The signals stay caught for good, so that a second one cannot end the runner, and the engine with it.
 	life, _ := signal.NotifyContext(context.Background(), syscall.SIGTERM, os.Interrupt)
 	// A reader of the log that goes away must not end an apply either.
