@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"golang.org/x/sync/errgroup"
+	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -101,6 +102,19 @@ func (b *bench) quiet() {
 	b.Eventually("the pods have ended", func() bool {
 		b.List(&pods, client.MatchingFields{"status.phase": string(corev1.PodRunning)})
 		return !slices.ContainsFunc(pods.Items, func(pod corev1.Pod) bool { return pod.Labels[api.WorkspaceLabel] != warmName })
+	})
+}
+
+// vacate removes the namespace's Jobs and pods. A finished pod still costs the kubelet time, which the next fleet would pay.
+func (b *bench) vacate() {
+	b.quiet()
+	here := client.InNamespace(b.Namespace)
+	b.must(b.Client.DeleteAllOf(b.Ctx, &batchv1.Job{}, here, client.PropagationPolicy(metav1.DeletePropagationBackground)))
+	b.must(b.Client.DeleteAllOf(b.Ctx, &corev1.Pod{}, here))
+	var pods corev1.PodList
+	b.Eventually("the pods are gone", func() bool {
+		b.List(&pods, client.Limit(1))
+		return len(pods.Items) == 0
 	})
 }
 

@@ -19,7 +19,7 @@ import (
 
 // createAll returns the time until n new workspaces are all Ready.
 func (b *bench) createAll(prefix string, n int, edit sc.Edit) time.Duration {
-	b.quiet()
+	b.vacate()
 	return b.timed(n, func(ws *workspace) bool { return strings.HasPrefix(ws.Name, prefix+"-") && inSync(ws) }, func() {
 		b.each(n, 8, func(i int) error { return b.Client.Create(b.Ctx, b.Build(named(prefix, i), edit)) })
 	})

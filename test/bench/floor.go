@@ -145,7 +145,7 @@ func (f *bare) sample(commands string) time.Duration {
 
 // fleet returns the time that n Jobs take. Only 30 run at once, since hundreds would measure the node's memory.
 func (f *bare) fleet(n int, commands string) time.Duration {
-	f.b.quiet()
+	f.b.vacate()
 	began := time.Now()
 	f.b.each(n, 30, func(int) error {
 		_, err := f.run(commands)
