@@ -49,11 +49,6 @@ func New(path, dir string) (*Engine, error) {
 	return &Engine{tf: tf}, nil
 }
 
-// Is says whether New was given path and dir.
-func (e *Engine) Is(path, dir string) bool {
-	return e.tf.ExecPath() == path && e.tf.WorkingDir() == dir
-}
-
 // Result is how a command ended. Its texts can hold secrets.
 type Result struct {
 	// Err is nil if the command succeeded.

@@ -68,10 +68,8 @@ func (r *run) initialize(ctx context.Context, binary install.Binary) (err error)
 }
 
 func (r *run) openEngine(binary install.Binary) (err error) {
-	if r.engine == nil || !r.engine.Is(binary.Path, r.module.Dir) {
-		if r.engine, err = engine.New(binary.Path, r.module.Dir); err != nil {
-			return err
-		}
+	if r.engine, err = engine.New(binary.Path, r.module.Dir); err != nil {
+		return err
 	}
 	r.engine.Log = r.log.line
 	r.engine.DebugPath, err = r.debugPath()

@@ -42,6 +42,7 @@ type run struct {
 	// These are set by setUp, which has succeeded once setup is not nil.
 	setup  *protocol.Setup
 	args   cliArgs
+	engine *engine.Engine
 	module *module.Module
 	inputs *module.Inputs
 	lock   *module.Lock

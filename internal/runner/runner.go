@@ -18,7 +18,6 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/driftsafe/driftsafe/internal/engine"
 	"github.com/driftsafe/driftsafe/internal/install"
 	"github.com/driftsafe/driftsafe/internal/protocol"
 )
@@ -44,7 +43,6 @@ type runner struct {
 	// binary is the engine that was found for binaryFor.
 	binary    install.Binary
 	binaryFor install.Request
-	engine    *engine.Engine
 	// debugPipe leads to the log, once a run has asked for TF_LOG.
 	debugPipe string
 	// initialized says what the engine's data folder was made for, if it was.
