@@ -114,14 +114,14 @@ func write(tb testing.TB, content files) string {
 
 func TestPackTakesWhatPathsReach(t *testing.T) {
 	dir := write(t, files{
-		"env/prod/run.sh": "#!/bin/sh", "env/prod/p.tf": "-> ../../shared/p.tf", "shared/p.tf": "p", "current": "-> env/prod",
-		"env/prod/out": "-> ../../..", "env/prod/.terraform/x": "x", "env/prod/.git/x": "x", "shared/other.tf": "x",
+		"env/prod/run.sh": "#!/bin/sh", "env/prod/p.tf": "-> ../../common/p.tf", "common/p.tf": "p", "current": "-> env/prod",
+		"env/prod/out": "-> ../../..", "env/prod/.terraform/x": "x", "env/prod/.git/x": "x", "common/other.tf": "x",
 	})
 	var archive bytes.Buffer
 	must(t, Pack(&archive, dir, []string{"current", "env/prod/", "missing"}))
 	out := t.TempDir()
 	must(t, Unpack(&archive, "", out))
-	wantFiles(t, out, files{"env/prod/run.sh": "#!/bin/sh", "env/prod/p.tf": "-> ../../shared/p.tf", "shared/p.tf": "p", "current": "-> env/prod"})
+	wantFiles(t, out, files{"env/prod/run.sh": "#!/bin/sh", "env/prod/p.tf": "-> ../../common/p.tf", "common/p.tf": "p", "current": "-> env/prod"})
 	if info, err := os.Stat(filepath.Join(out, "current/run.sh")); err != nil || info.Mode()&0o100 == 0 {
 		t.Errorf("the script is not executable: %v, %v", info, err)
 	}

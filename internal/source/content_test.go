@@ -12,10 +12,10 @@ import (
 
 func TestContentChangesExactlyWithWhatPathsReach(t *testing.T) {
 	_, repo, _ := newRepo(t)
-	repo.Symlink("env/prod/p.tf", "../../shared/p.tf")
+	repo.Symlink("env/prod/p.tf", "../../common/p.tf")
 	repo.Symlink("alias", "modules")
 	repo.Submodule("lib", "../lib.git", strings.Repeat("a", 40))
-	repo.Commit(files{"env/prod/main.tf": "1", "shared/p.tf": "1"})
+	repo.Commit(files{"env/prod/main.tf": "1", "common/p.tf": "1"})
 	paths := []string{"env/prod/", "alias/a", "lib/vpc", "optional.tfvars", "policies/*.json"}
 	digest := func(commit string) string {
 		got, err := Content(t.Context(), repo.Dir, commit, paths)
@@ -31,9 +31,9 @@ func TestContentChangesExactlyWithWhatPathsReach(t *testing.T) {
 		}
 		last = next
 	}
-	step("other files", false, files{"main.tf": "2", "env/prod2/main.tf": "2", "shared/q.tf": "2", "modules/b/main.tf": "2"})
+	step("other files", false, files{"main.tf": "2", "env/prod2/main.tf": "2", "common/q.tf": "2", "modules/b/main.tf": "2"})
 	step("a file in the folder", true, files{"env/prod/main.tf": "2"})
-	step("a link's target", true, files{"shared/p.tf": "2"})
+	step("a link's target", true, files{"common/p.tf": "2"})
 	step("a file behind a linked folder", true, files{"modules/a/main.tf": "2"})
 	step("a missing file appears", true, files{"optional.tfvars": "1"})
 	step("a match of a pattern", true, files{"policies/a.json": "1"})

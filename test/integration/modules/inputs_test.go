@@ -49,7 +49,7 @@ func TestEnvParallelismAndEphemeralVariablesWork(t *testing.T) {
 		module := fmt.Sprintf(`
 variable "from_env" {}
 variable "password" { ephemeral = true }
-module "library" { source = "%s/team/library/any" }
+module "lib" { source = "%s/team/library/any" }
 resource "terraform_data" "script" {
   count = 3
   provisioner "local-exec" {
@@ -57,7 +57,7 @@ resource "terraform_data" "script" {
     environment = { PASSWORD = var.password }
   }
 }
-output "said" { value = "${module.library.said} ${var.from_env}" }
+output "said" { value = "${module.lib.said} ${var.from_env}" }
 `, host)
 		w := f.Apply("app", sc.Module(module), engine, sc.Var("password", "hunter22"), sc.Spec(func(s *api.WorkspaceSpec) { s.Engine.Parallelism = 1 }),
 			sc.Env("TF_VAR_from_env", "env"), sc.Env("TF_LOG", "debug"), sc.Env("SSL_CERT_FILE", caFile),

@@ -49,8 +49,8 @@ func TestACloneThatNeedsEverythingWorks(t *testing.T) {
 	remote, vendored, repo := git.Repo("remote"), git.Repo("vendored"), git.Repo("infra")
 	remote.Commit(files{"main.tf": says("remote")})
 	repo.Submodule("vendor/library", vendored.URL, vendored.Commit(files{"main.tf": says("submodule")}))
-	repo.Symlink("prod/shared.tf", "../shared/locals.tf")
-	repo.Commit(files{"shared/locals.tf": `locals { linked = "link" }`, "prod/main.tf": fmt.Sprintf(`
+	repo.Symlink("prod/shared.tf", "../common/locals.tf")
+	repo.Commit(files{"common/locals.tf": `locals { linked = "link" }`, "prod/main.tf": fmt.Sprintf(`
 module "remote" { source = "git::%s" }
 module "vendored" { source = "../vendor/library" }
 output "said" { value = "${module.remote.said} ${module.vendored.said} ${local.linked}" }
@@ -91,7 +91,7 @@ output "said" { value = file("${path.module}/../texts/${var.name}") }
 `
 	repo.Commit(files{
 		"library/main.tf": says("one"), "texts/greeting": "one", "computed/main.tf": computed, "other/main.tf": says("one"),
-		"static/main.tf": "module \"library\" { source = \"../library\" }\noutput \"said\" { value = module.library.said }\n",
+		"static/main.tf": "module \"lib\" { source = \"../library\" }\noutput \"said\" { value = module.lib.said }\n",
 	})
 	git := sc.Git(repo.URL, "", "")
 	static, other := f.Apply("static", git, sc.Path("static")), f.Apply("other", git, sc.Path("other"))
