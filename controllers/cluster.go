@@ -15,8 +15,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/driftsafe/driftsafe/api/v1alpha1"
-	"github.com/driftsafe/driftsafe/internal/inputs"
-	"github.com/driftsafe/driftsafe/internal/job"
+	"github.com/driftsafe/driftsafe/internal/manager/inputs"
+	"github.com/driftsafe/driftsafe/internal/manager/job"
 	"github.com/driftsafe/driftsafe/internal/store"
 )
 

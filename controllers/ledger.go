@@ -11,7 +11,7 @@ import (
 	"github.com/driftsafe/driftsafe/api/v1alpha1"
 	"github.com/driftsafe/driftsafe/internal/diagnose"
 	"github.com/driftsafe/driftsafe/internal/ledger"
-	"github.com/driftsafe/driftsafe/internal/policy"
+	"github.com/driftsafe/driftsafe/internal/manager/policy"
 	"github.com/driftsafe/driftsafe/internal/store"
 )
 

@@ -9,7 +9,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/driftsafe/driftsafe/api/v1alpha1"
-	"github.com/driftsafe/driftsafe/internal/policy"
+	"github.com/driftsafe/driftsafe/internal/manager/policy"
 	"github.com/driftsafe/driftsafe/internal/source"
 )
 

@@ -12,7 +12,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/driftsafe/driftsafe/api/v1alpha1"
-	"github.com/driftsafe/driftsafe/internal/metrics"
+	"github.com/driftsafe/driftsafe/internal/manager/metrics"
 	"github.com/driftsafe/driftsafe/internal/store"
 )
 

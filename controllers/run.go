@@ -19,11 +19,11 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/source"
 
 	"github.com/driftsafe/driftsafe/api/v1alpha1"
-	"github.com/driftsafe/driftsafe/internal/job"
 	"github.com/driftsafe/driftsafe/internal/ledger"
-	"github.com/driftsafe/driftsafe/internal/policy"
+	"github.com/driftsafe/driftsafe/internal/manager/job"
+	"github.com/driftsafe/driftsafe/internal/manager/policy"
+	"github.com/driftsafe/driftsafe/internal/manager/queue"
 	"github.com/driftsafe/driftsafe/internal/protocol"
-	"github.com/driftsafe/driftsafe/internal/queue"
 	"github.com/driftsafe/driftsafe/internal/store"
 )
 

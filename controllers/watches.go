@@ -18,7 +18,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/source"
 
 	"github.com/driftsafe/driftsafe/api/v1alpha1"
-	"github.com/driftsafe/driftsafe/internal/inputs"
+	"github.com/driftsafe/driftsafe/internal/manager/inputs"
 	"github.com/driftsafe/driftsafe/internal/store"
 )
 

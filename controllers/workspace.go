@@ -15,10 +15,10 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/driftsafe/driftsafe/api/v1alpha1"
-	"github.com/driftsafe/driftsafe/internal/inputs"
-	"github.com/driftsafe/driftsafe/internal/notify"
-	"github.com/driftsafe/driftsafe/internal/policy"
-	"github.com/driftsafe/driftsafe/internal/source/poll"
+	"github.com/driftsafe/driftsafe/internal/manager/inputs"
+	"github.com/driftsafe/driftsafe/internal/manager/notify"
+	"github.com/driftsafe/driftsafe/internal/manager/policy"
+	"github.com/driftsafe/driftsafe/internal/manager/poll"
 )
 
 // obstacleRecheck is how often an obstacle is looked at again, for the few ends of one that no watch sees.

@@ -10,7 +10,7 @@ import (
 	"github.com/spf13/cobra"
 	"k8s.io/cli-runtime/pkg/genericiooptions"
 
-	"github.com/driftsafe/driftsafe/internal/cli"
+	"github.com/driftsafe/driftsafe/internal/plugin/cli"
 )
 
 func main() {

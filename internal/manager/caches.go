@@ -10,7 +10,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/driftsafe/driftsafe/api/v1alpha1"
-	"github.com/driftsafe/driftsafe/internal/job"
+	"github.com/driftsafe/driftsafe/internal/manager/job"
 	"github.com/driftsafe/driftsafe/internal/store"
 )
 

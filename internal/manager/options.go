@@ -11,8 +11,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/driftsafe/driftsafe/api/v1alpha1"
-	"github.com/driftsafe/driftsafe/internal/gateway"
-	"github.com/driftsafe/driftsafe/internal/install"
+	"github.com/driftsafe/driftsafe/internal/manager/gateway"
+	"github.com/driftsafe/driftsafe/internal/runner/install"
 )
 
 // Options configures a manager. Bind describes those that are flags.

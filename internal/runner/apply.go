@@ -11,8 +11,8 @@ import (
 	"github.com/hashicorp/go-version"
 
 	"github.com/driftsafe/driftsafe/internal/diagnose"
-	"github.com/driftsafe/driftsafe/internal/engine"
 	"github.com/driftsafe/driftsafe/internal/protocol"
+	"github.com/driftsafe/driftsafe/internal/runner/engine"
 )
 
 // apply takes StepApply. However the engine ends, the state is safe before it returns.

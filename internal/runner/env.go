@@ -10,9 +10,9 @@ import (
 	"strings"
 	"syscall"
 
-	"github.com/driftsafe/driftsafe/internal/engine"
-	"github.com/driftsafe/driftsafe/internal/install"
-	"github.com/driftsafe/driftsafe/internal/module"
+	"github.com/driftsafe/driftsafe/internal/runner/engine"
+	"github.com/driftsafe/driftsafe/internal/runner/install"
+	"github.com/driftsafe/driftsafe/internal/runner/module"
 	"github.com/driftsafe/driftsafe/internal/source"
 )
 

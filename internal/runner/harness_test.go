@@ -17,9 +17,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/driftsafe/driftsafe/internal/engine"
-	"github.com/driftsafe/driftsafe/internal/install"
 	"github.com/driftsafe/driftsafe/internal/protocol"
+	"github.com/driftsafe/driftsafe/internal/runner/engine"
+	"github.com/driftsafe/driftsafe/internal/runner/install"
 	"github.com/driftsafe/driftsafe/internal/testtool"
 	"github.com/driftsafe/driftsafe/test/fakecloud/faketest"
 )

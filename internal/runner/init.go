@@ -11,10 +11,10 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/driftsafe/driftsafe/internal/engine"
-	"github.com/driftsafe/driftsafe/internal/install"
-	"github.com/driftsafe/driftsafe/internal/module"
 	"github.com/driftsafe/driftsafe/internal/plan"
+	"github.com/driftsafe/driftsafe/internal/runner/engine"
+	"github.com/driftsafe/driftsafe/internal/runner/install"
+	"github.com/driftsafe/driftsafe/internal/runner/module"
 )
 
 // initialized is what a successful init left.

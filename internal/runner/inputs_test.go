@@ -15,7 +15,7 @@ import (
 
 	"github.com/driftsafe/driftsafe/internal/diagnose"
 	"github.com/driftsafe/driftsafe/internal/protocol"
-	"github.com/driftsafe/driftsafe/internal/redact"
+	"github.com/driftsafe/driftsafe/internal/runner/redact"
 	"github.com/driftsafe/driftsafe/internal/source"
 	"github.com/driftsafe/driftsafe/test/servers"
 )

@@ -8,9 +8,9 @@ import (
 	"sync"
 
 	"github.com/driftsafe/driftsafe/internal/diagnose"
-	"github.com/driftsafe/driftsafe/internal/engine"
 	"github.com/driftsafe/driftsafe/internal/protocol"
-	"github.com/driftsafe/driftsafe/internal/redact"
+	"github.com/driftsafe/driftsafe/internal/runner/engine"
+	"github.com/driftsafe/driftsafe/internal/runner/redact"
 )
 
 const (

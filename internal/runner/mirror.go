@@ -13,7 +13,7 @@ import (
 	"github.com/klauspost/compress/gzip"
 	"golang.org/x/sync/errgroup"
 
-	"github.com/driftsafe/driftsafe/internal/engine"
+	"github.com/driftsafe/driftsafe/internal/runner/engine"
 )
 
 const (

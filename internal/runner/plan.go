@@ -13,11 +13,11 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/driftsafe/driftsafe/internal/engine"
-	"github.com/driftsafe/driftsafe/internal/module"
 	"github.com/driftsafe/driftsafe/internal/plan"
-	"github.com/driftsafe/driftsafe/internal/plan/describe"
 	"github.com/driftsafe/driftsafe/internal/protocol"
+	"github.com/driftsafe/driftsafe/internal/runner/describe"
+	"github.com/driftsafe/driftsafe/internal/runner/engine"
+	"github.com/driftsafe/driftsafe/internal/runner/module"
 )
 
 // probeGap lets a timestamp in whole seconds move on between the two plans of a probe.

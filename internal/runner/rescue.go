@@ -10,8 +10,8 @@ import (
 	"time"
 
 	"github.com/driftsafe/driftsafe/internal/diagnose"
-	"github.com/driftsafe/driftsafe/internal/engine"
 	"github.com/driftsafe/driftsafe/internal/protocol"
+	"github.com/driftsafe/driftsafe/internal/runner/engine"
 )
 
 const (

@@ -18,8 +18,8 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/driftsafe/driftsafe/internal/install"
 	"github.com/driftsafe/driftsafe/internal/protocol"
+	"github.com/driftsafe/driftsafe/internal/runner/install"
 )
 
 const (

@@ -13,11 +13,11 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/driftsafe/driftsafe/internal/engine"
-	"github.com/driftsafe/driftsafe/internal/install"
-	"github.com/driftsafe/driftsafe/internal/module"
 	"github.com/driftsafe/driftsafe/internal/plan"
 	"github.com/driftsafe/driftsafe/internal/protocol"
+	"github.com/driftsafe/driftsafe/internal/runner/engine"
+	"github.com/driftsafe/driftsafe/internal/runner/install"
+	"github.com/driftsafe/driftsafe/internal/runner/module"
 	"github.com/driftsafe/driftsafe/internal/source"
 )
 

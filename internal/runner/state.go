@@ -9,8 +9,8 @@ import (
 	"path/filepath"
 	"time"
 
-	"github.com/driftsafe/driftsafe/internal/engine"
 	"github.com/driftsafe/driftsafe/internal/protocol"
+	"github.com/driftsafe/driftsafe/internal/runner/engine"
 )
 
 // pullTimeout bounds the reading of a backend's state after a step, which no interrupt cuts short.

@@ -1,0 +1,195 @@
+package gateway
+
+import (
+	"cmp"
+	"errors"
+	"net/http"
+	"sync"
+	"time"
+
+	"github.com/driftsafe/driftsafe/api/v1alpha1"
+	"github.com/driftsafe/driftsafe/internal/ledger"
+	"github.com/driftsafe/driftsafe/internal/manager/inputs"
+	"github.com/driftsafe/driftsafe/internal/manager/policy"
+	"github.com/driftsafe/driftsafe/internal/protocol"
+	"github.com/driftsafe/driftsafe/internal/runner/install"
+	"github.com/driftsafe/driftsafe/internal/store"
+)
+
+const (
+	minCredential = 26
+	// pollTime is how long a warm runner's call waits for a run.
+	pollTime = 20 * time.Second
+)
+
+// claim binds the calling pod to the open run of its Job.
+func (g *Gateway) claim(c *call) error {
+	pod, jobName, err := g.identify(c)
+	if err != nil {
+		return err
+	}
+	claim, err := decode[protocol.Claim](c)
+	if err != nil {
+		return err
+	}
+	if len(claim.Credential) < minCredential {
+		return &refusal{http.StatusBadRequest, "the credential is too short"}
+	}
+	pod.Credential = hash(claim.Credential)
+	return g.assign(c, func(entry *store.Entry) error {
+		switch run := entry.Run; {
+		case run == nil || run.JobName != jobName:
+			return errForbidden
+		case run.Pod != nil && (run.Pod.UID != pod.UID || !holds(run.Pod, claim.Credential)):
+			return errForbidden
+		case !entry.Busy():
+			return errClosed
+		default:
+			run.Pod, run.PodName = &pod, pod.Name
+			if run.Launched.IsZero() {
+				run.Launched = time.Now()
+			}
+			return nil
+		}
+	})
+}
+
+// next waits until a run is bound to the calling warm runner.
+func (g *Gateway) next(c *call) error {
+	changed, stop := g.watchers.watch(c.key)
+	defer stop()
+	timeout := time.After(pollTime)
+	bound := func(entry *store.Entry) error {
+		if !entry.Busy() || !holds(entry.Run.Pod, c.token) {
+			return errClosed
+		}
+		return nil
+	}
+	for {
+		entry, err := g.load(c, g.API)
+		switch {
+		case err != nil:
+			return err
+		case bound(entry) == nil:
+			return g.assign(c, bound)
+		case entry.Warm == nil || !holds(&entry.Warm.Pod, c.token):
+			return errClosed
+		}
+		select {
+		case <-changed:
+		case <-timeout:
+			c.reply.WriteHeader(http.StatusNoContent)
+			return nil
+		case <-c.Context().Done():
+			return c.Context().Err()
+		}
+	}
+}
+
+// assign answers with the open run's assignment, if bind accepts the caller.
+func (g *Gateway) assign(c *call, bind func(*store.Entry) error) error {
+	var assignment protocol.Assignment
+	err := g.update(c, nil, func(entry *store.Entry) ([]*store.Packed, error) {
+		if err := bind(entry); err != nil {
+			return nil, err
+		}
+		run := entry.Run
+		if run.Step.Number > 1 {
+			return nil, errForbidden
+		}
+		ws, err := g.workspace(c, run)
+		if err != nil {
+			return nil, err
+		}
+		resolved, err := g.Resolver.Resolve(c.Context(), ws, entry)
+		if _, obstructed := errors.AsType[*policy.Obstacle](err); err != nil && !obstructed {
+			return nil, err
+		}
+		run.Step, run.Steps = protocol.Step{}, nil // a repeated claim begins again
+		assignment = protocol.Assignment{Run: run.Name}
+		if assignment.Step = policy.Begin(ws, entry.Ledger, err == nil && resolved.Digest == run.Inputs.Digest, time.Now()); !entry.Busy() {
+			return nil, nil
+		}
+		return g.equip(&assignment, ws, entry, resolved)
+	})
+	if err != nil {
+		return err
+	}
+	return answer(c, assignment)
+}
+
+// equip fills in an assignment, and starts the copy of its inputs if a destroy on deletion will need one.
+func (g *Gateway) equip(a *protocol.Assignment, ws *v1alpha1.TerraformWorkspace, entry *store.Entry, resolved inputs.Resolved) ([]*store.Packed, error) {
+	run := entry.Run
+	if a.Module, run.FromKept = resolved.Module, resolved.Kept; !resolved.Kept {
+		a.Module.Source.Pin = run.Source.Pin
+	}
+	if remote := a.Module.Source.Remote; remote != nil {
+		remote.Ref = cmp.Or(run.Spec.Ref, remote.Ref)
+	}
+	a.Tools = protocol.Tools{
+		Engine:    g.Defaults.request(policy.ChooseEngine(ws, entry.Ledger, g.Defaults.Engine)),
+		CLIConfig: g.Defaults.CLIConfig, ProviderMirror: g.Defaults.ProviderMirror,
+	}
+	a.DigestKey, a.Locked = entry.DigestKey, entry.Pins.Locked
+	a.HasState, a.HasRescue = entry.Current() != nil, entry.PushesRescued(run)
+	a.PlanTimeout, a.ApplyTimeout = ws.Spec.Runner.PlanTimeout.Duration, ws.Spec.Runner.ApplyTimeout.Duration
+
+	kept := resolved.Kept || entry.Kept != nil && entry.Kept.Inputs == run.Inputs
+	if ws.Spec.DeletionPolicy != v1alpha1.DeletionDestroy || kept || ws.DeletionTimestamp != nil || run.Spec.Trigger == v1alpha1.TriggerPreview {
+		return nil, nil
+	}
+	packed, err := store.Pack(entry.Key, store.KindInputs, a.Module)
+	if err != nil {
+		return nil, err
+	}
+	run.Keep, a.KeepSource = &ledger.Kept{Inputs: run.Inputs, Module: packed.Blob}, a.Module.Source.Files == nil
+	return []*store.Packed{packed}, nil
+}
+
+// request returns the operator's settings for an engine, at a version or else at the default one.
+func (d Defaults) request(engine, version string) install.Request {
+	request := d.Terraform
+	if engine == v1alpha1.EngineOpenTofu {
+		request = d.OpenTofu
+	}
+	request.Version = cmp.Or(version, request.Version)
+	return request
+}
+
+// Changed tells the warm runner of a state, if it is calling this replica, that its ledger has changed.
+func (g *Gateway) Changed(key store.Key) {
+	g.watchers.mu.Lock()
+	defer g.watchers.mu.Unlock()
+	for changed := range g.watchers.byKey[key] {
+		select {
+		case changed <- struct{}{}:
+		default:
+		}
+	}
+}
+
+type watchers struct {
+	mu    sync.Mutex
+	byKey map[store.Key]map[chan struct{}]bool
+}
+
+func (w *watchers) watch(key store.Key) (changed chan struct{}, stop func()) {
+	changed = make(chan struct{}, 1)
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.byKey == nil {
+		w.byKey = map[store.Key]map[chan struct{}]bool{}
+	}
+	if w.byKey[key] == nil {
+		w.byKey[key] = map[chan struct{}]bool{}
+	}
+	w.byKey[key][changed] = true
+	return changed, func() {
+		w.mu.Lock()
+		defer w.mu.Unlock()
+		if delete(w.byKey[key], changed); len(w.byKey[key]) == 0 {
+			delete(w.byKey, key)
+		}
+	}
+}

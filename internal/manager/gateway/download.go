@@ -1,0 +1,96 @@
+package gateway
+
+import (
+	"errors"
+	"io"
+	"net/http"
+	"os"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"github.com/driftsafe/driftsafe/internal/ledger"
+	"github.com/driftsafe/driftsafe/internal/manager/policy"
+	"github.com/driftsafe/driftsafe/internal/source"
+)
+
+func (g *Gateway) getState(c *call) error {
+	return g.getVersion(c, (*ledger.Ledger).Current)
+}
+
+func (g *Gateway) getRescue(c *call) error {
+	return g.getVersion(c, func(l *ledger.Ledger) *ledger.Version { return l.Rescued })
+}
+
+func (g *Gateway) getVersion(c *call, pick func(*ledger.Ledger) *ledger.Version) error {
+	entry, err := g.authorized(c)
+	if err != nil {
+		return err
+	}
+	if version := pick(entry.Ledger); version != nil {
+		return g.send(c, version.Blob)
+	}
+	c.reply.WriteHeader(http.StatusNoContent)
+	return nil
+}
+
+// send answers with a blob. It never passes off a part for the whole.
+func (g *Gateway) send(c *call, blob ledger.Blob) error {
+	sent, err := io.Copy(c.reply, g.Store.Open(c.Context(), c.key, blob))
+	if err != nil && sent > 0 {
+		panic(http.ErrAbortHandler)
+	}
+	if apierrors.IsNotFound(err) {
+		return &refusal{http.StatusNotFound, "stored data is missing: " + err.Error()}
+	}
+	return err
+}
+
+// getSource answers with the stored copy of the source, or relays the Flux artifact that the run is pinned to.
+func (g *Gateway) getSource(c *call) error {
+	entry, err := g.authorized(c)
+	if err != nil {
+		return err
+	}
+	if entry.Run.FromKept && entry.Kept != nil && entry.Kept.Source.Chunks > 0 {
+		return g.send(c, entry.Kept.Source)
+	}
+	ws, err := g.workspace(c, entry.Run)
+	if err != nil {
+		return err
+	}
+	if ws.Spec.Source.Flux == nil {
+		return &refusal{http.StatusNotFound, "the workspace has no Flux source"}
+	}
+	artifact, err := g.Resolver.Artifact(c.Context(), ws)
+	if obstacle, is := errors.AsType[*policy.Obstacle](err); is {
+		return &refusal{http.StatusNotFound, obstacle.Message}
+	} else if err != nil {
+		return err
+	}
+	if artifact.Pin != entry.Run.Source.Pin {
+		return &refusal{http.StatusNotFound, "the Flux source has moved on from the artifact that this run is pinned to"}
+	}
+	return relay(c, artifact.URL, artifact.Pin)
+}
+
+// relay passes on an artifact only after it has verified it, so that a runner never sees any other answer that the
+// manager can get from the network.
+func relay(c *call, url, digest string) error {
+	file, err := os.CreateTemp("", "artifact")
+	if err != nil {
+		return err
+	}
+	defer func() { _, _ = file.Close(), os.Remove(file.Name()) }()
+	err = source.CopyArtifact(c.Context(), file, url, digest)
+	if problem, is := errors.AsType[*source.Error](err); is && problem.Retryable {
+		return &refusal{http.StatusNotFound, problem.Message}
+	} else if is {
+		return &refusal{http.StatusUnprocessableEntity, problem.Message}
+	} else if err != nil {
+		return err
+	}
+	c.reply.Header().Set("Content-Type", "application/gzip")
+	http.ServeContent(c.reply, c.Request, "", time.Time{}, file)
+	return nil
+}

@@ -1,0 +1,208 @@
+// Package inputs resolves what a workspace refers to: Secrets, ConfigMaps, Flux sources and other workspaces'
+// outputs. It reads only in the workspace's namespace, but for outputs that are shared with it. What stands in the
+// way is a *policy.Obstacle; any other error is the API server's.
+package inputs
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"maps"
+	"slices"
+
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/driftsafe/driftsafe/api/v1alpha1"
+	"github.com/driftsafe/driftsafe/internal/manager/policy"
+	"github.com/driftsafe/driftsafe/internal/plan"
+	"github.com/driftsafe/driftsafe/internal/protocol"
+	"github.com/driftsafe/driftsafe/internal/source"
+	"github.com/driftsafe/driftsafe/internal/store"
+)
+
+// Resolver resolves inputs.
+type Resolver struct {
+	// API reads Secrets, ConfigMaps and Flux sources, none of which is cached whole.
+	API client.Client
+	// Workspaces and Ledgers read dependencies.
+	Workspaces, Ledgers client.Reader
+	Store               *store.Store
+	// Namespaces lists those that the manager serves, or is empty for all.
+	Namespaces []string
+}
+
+// Resolved is a workspace's inputs.
+type Resolved struct {
+	Module protocol.Module
+	// Digest changes with the Module, but not with the revision of a remote source, and after a dependency applies.
+	Digest string
+	// Artifact is that of a Flux source.
+	Artifact *Artifact
+	// Kept says that the Module is the stored copy of the last applied inputs, already pinned.
+	Kept bool
+}
+
+// Resolve returns the inputs of the workspace's next run. For one that is being deleted, they are the stored copy.
+func (r *Resolver) Resolve(ctx context.Context, ws *v1alpha1.TerraformWorkspace, entry *store.Entry) (resolved Resolved, err error) {
+	var applies []string
+	if ws.DeletionTimestamp != nil && entry.Kept != nil {
+		if resolved, err = r.kept(ctx, ws, entry); client.IgnoreNotFound(err) != nil {
+			return Resolved{}, err
+		}
+	}
+	if !resolved.Kept {
+		if resolved, err = r.live(ctx, ws); err == nil {
+			resolved.Module.Variables, applies, err = r.variables(ctx, ws)
+		}
+	}
+	if err != nil {
+		return Resolved{}, err
+	}
+	engine := ws.Spec.Engine
+	all, err := json.Marshal(struct {
+		Module            protocol.Module
+		Flux              *v1alpha1.FluxSource
+		Engine, Version   string
+		Destroy, Deletion bool
+		Applies           []string
+	}{resolved.Module, ws.Spec.Source.Flux, engine.Name, engine.Version, ws.Spec.Mode == v1alpha1.ModeDestroy, ws.DeletionTimestamp != nil, applies})
+	resolved.Digest = plan.Digest(entry.DigestKey, string(all))
+	return resolved, err
+}
+
+func (r *Resolver) live(ctx context.Context, ws *v1alpha1.TerraformWorkspace) (resolved Resolved, err error) {
+	spec := ws.Spec
+	m := protocol.Module{
+		Path: string(cmp.Or(spec.Source.Path, ".")), VarFiles: spec.VarFiles, Fallback: jsonValues(spec.Nondeterminism.FallbackVars),
+		BackendWorkspace: spec.BackendWorkspace, Parallelism: int(spec.Engine.Parallelism),
+	}
+	if m.Source, err = r.source(ctx, ws); err != nil {
+		return resolved, err
+	}
+	if spec.Source.Flux != nil {
+		if resolved.Artifact, err = r.Artifact(ctx, ws); err != nil {
+			return resolved, err
+		}
+	}
+	if m.Backend, err = r.backend(ctx, ws); err != nil {
+		return resolved, err
+	}
+	m.Env, err = r.env(ctx, ws)
+	resolved.Module = m
+	return resolved, err
+}
+
+// kept returns the stored copy of the inputs. Credentials may have been rotated since, so the environment and the
+// backend's settings are the live ones, as long as those still exist.
+func (r *Resolver) kept(ctx context.Context, ws *v1alpha1.TerraformWorkspace, entry *store.Entry) (Resolved, error) {
+	m, err := store.Get[protocol.Module](ctx, r.Store, entry.Key, entry.Kept.Module)
+	if err != nil {
+		return Resolved{}, err
+	}
+	if entry.Kept.Source.Chunks > 0 {
+		m.Source.Archive, m.Source.Pin = true, ""
+	}
+	if entry.Kept.Fallback {
+		m.Variables = append(m.Variables, m.Fallback...)
+	}
+	for _, part := range []struct {
+		values *[]protocol.Value
+		read   func(context.Context, *v1alpha1.TerraformWorkspace) ([]protocol.Value, error)
+	}{{&m.Env, r.env}, {&m.Backend, r.backend}} {
+		values, err := part.read(ctx, ws)
+		if err == nil {
+			*part.values = values
+		} else if _, missing := errors.AsType[*policy.Obstacle](err); !missing {
+			return Resolved{}, err
+		}
+	}
+	return Resolved{Module: m, Kept: true}, nil
+}
+
+func (r *Resolver) source(ctx context.Context, ws *v1alpha1.TerraformWorkspace) (src protocol.Source, err error) {
+	var secretRef *v1alpha1.LocalReference
+	switch spec := ws.Spec.Source; {
+	case spec.Inline != nil:
+		src.Files = map[string][]byte{}
+		for name, text := range spec.Inline {
+			src.Files[name] = []byte(text)
+		}
+	case spec.ConfigMap != nil:
+		src.Files, err = r.read(ctx, ws, Ref{ConfigMap, spec.ConfigMap.Name}, "spec.source.configMap")
+		if err == nil && len(src.Files) == 0 {
+			err = policy.Obstruct(policy.Missing, v1alpha1.ReasonInputMissing, "ConfigMap %s has no keys. Put the module's files in it.", spec.ConfigMap.Name)
+		}
+	case spec.Git != nil:
+		src.Remote = &source.Remote{Kind: source.Git, URL: spec.Git.URL, Ref: spec.Git.Ref, Submodules: spec.Git.Submodules == nil || *spec.Git.Submodules}
+		secretRef, src.WatchPaths = spec.Git.SecretRef, texts(spec.Git.WatchPaths)
+		if len(spec.Git.SparseCheckout) > 0 {
+			src.Remote.Sparse = append(texts(spec.Git.SparseCheckout), string(spec.Path))
+		}
+	case spec.OCI != nil:
+		src.Remote = &source.Remote{Kind: source.OCI, URL: spec.OCI.URL, Insecure: spec.OCI.Insecure}
+		secretRef = spec.OCI.SecretRef
+	case spec.Flux != nil:
+		src.Archive = true
+	}
+	if secretRef != nil {
+		src.Remote.Credentials, err = r.read(ctx, ws, Ref{Secret, secretRef.Name}, "the source's secretRef")
+	}
+	return src, err
+}
+
+func texts(paths []v1alpha1.RelativePath) (list []string) {
+	for _, path := range paths {
+		list = append(list, string(path))
+	}
+	return list
+}
+
+// variables returns the variables, and the last apply of each dependency.
+func (r *Resolver) variables(ctx context.Context, ws *v1alpha1.TerraformWorkspace) (values []protocol.Value, applies []string, err error) {
+	for _, from := range ws.Spec.VarsFrom {
+		var more []protocol.Value
+		if from.WorkspaceRef != nil {
+			more, err = r.outputs(ctx, ws, *from.WorkspaceRef)
+		} else {
+			more, err = r.keys(ctx, ws, refOf(from.SecretRef, from.ConfigMapRef), "spec.varsFrom")
+		}
+		if err != nil {
+			return nil, nil, err
+		}
+		values = append(values, more...)
+	}
+	for _, ref := range ws.Dependencies() {
+		_, entry, err := r.Dependency(ctx, ws, ref)
+		if _, gone := errors.AsType[*policy.Obstacle](err); gone && ws.DeletionTimestamp != nil {
+			continue
+		} else if err != nil {
+			return nil, nil, err
+		}
+		applies = append(applies, entry.LastApply)
+	}
+	return append(values, jsonValues(ws.Spec.Vars)...), applies, nil
+}
+
+func (r *Resolver) backend(ctx context.Context, ws *v1alpha1.TerraformWorkspace) (values []protocol.Value, err error) {
+	for _, from := range ws.Spec.BackendConfigFrom {
+		more, err := r.keys(ctx, ws, refOf(from.SecretRef, from.ConfigMapRef), "spec.backendConfigFrom")
+		if err != nil {
+			return nil, err
+		}
+		values = append(values, more...)
+	}
+	return append(values, jsonValues(ws.Spec.BackendConfig)...), nil
+}
+
+func jsonValues(byName map[string]apiextensionsv1.JSON) (values []protocol.Value) {
+	for _, name := range slices.Sorted(maps.Keys(byName)) {
+		raw := byName[name].Raw
+		if len(raw) == 0 {
+			raw = []byte("null")
+		}
+		values = append(values, protocol.Value{Name: name, JSON: raw})
+	}
+	return values
+}

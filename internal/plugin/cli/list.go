@@ -1,0 +1,96 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/driftsafe/driftsafe/api/v1alpha1"
+	"github.com/driftsafe/driftsafe/internal/plugin/operate"
+)
+
+// listedMessage is how many characters of a message a list shows without -o wide.
+const listedMessage = 80
+
+func (a *app) listCommand() *cobra.Command {
+	var where scope
+	cmd := &cobra.Command{
+		Use: "list", Aliases: []string{"ls", "get"}, Short: "List workspaces, those that need a person first", Args: cobra.NoArgs,
+	}
+	where.register(cmd)
+	format := outputFlag(cmd, "wide", "name")
+	return a.connected(cmd, func(ctx context.Context, _ []string) error {
+		list, err := a.client.Workspaces(ctx, where.query(a.namespace))
+		if err != nil {
+			return err
+		}
+		summaries := make([]operate.Summary, 0, len(list.Items))
+		for _, ws := range operate.SortByAttention(list.Items) {
+			summaries = append(summaries, operate.Summarize(ws))
+		}
+		return show(a.out, format, summaries, func() { a.printList(summaries, where, format.value) })
+	})
+}
+
+func (a *app) printList(summaries []operate.Summary, where scope, format string) {
+	switch {
+	case len(summaries) == 0 && where.allNamespaces:
+		a.err.printf("No workspaces found. Make one with `kubectl driftsafe create`.\n")
+		return
+	case len(summaries) == 0:
+		a.err.printf("No workspaces found in namespace %s. Look in all with -A.\n", a.namespace)
+		return
+	case format == "name":
+		for _, s := range summaries {
+			a.out.printf("%s\n", s.Name)
+		}
+		return
+	}
+	row := func(namespace, name string, health cell, reason, plan, resources, checked, revision, message string) []cell {
+		all := append(append(cells(namespace, name), health), cells(reason, plan, resources, checked)...)
+		if !where.allNamespaces {
+			all = all[1:]
+		}
+		if format == "wide" {
+			all = append(all, cell{text: revision})
+		}
+		return append(all, cell{text: message})
+	}
+	rows := [][]cell{row("NAMESPACE", "NAME", cell{text: "HEALTH"}, "REASON", "PLAN", "RESOURCES", "CHECKED", "REVISION", "MESSAGE")}
+	for _, s := range summaries {
+		checked := "-"
+		if s.Checked != nil {
+			checked = ago(s.Checked.Time)
+		}
+		switch {
+		case format == "wide":
+		case s.Health == operate.Ready:
+			s.Message = ""
+		default:
+			s.Message = cut(s.Message, listedMessage)
+		}
+		rows = append(rows, row(s.Namespace, s.Name, cell{string(s.Health), healthStyles[s.Health]},
+			s.Reason, shortCounts(s.Plan), fmt.Sprint(s.Resources), checked, dash(s.Revision), s.Message))
+	}
+	a.out.table("", rows)
+}
+
+func dash(text string) string {
+	if text == "" {
+		return "-"
+	}
+	return text
+}
+
+// shortCounts writes a plan as +add ~change -destroy, where a replace is one of each end.
+func shortCounts(p *v1alpha1.PlanSummary) string {
+	if p == nil {
+		return "-"
+	}
+	return fmt.Sprintf("+%d ~%d -%d", p.Add+p.Replace, p.Change, p.Destroy+p.Replace)
+}
+
+var outcomeStyles = map[v1alpha1.Outcome]style{
+	v1alpha1.OutcomeApplied: green, v1alpha1.OutcomePlanned: yellow, v1alpha1.OutcomePaused: red, v1alpha1.OutcomeFailed: red, "": blue,
+}

@@ -1,0 +1,136 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/driftsafe/driftsafe/api/v1alpha1"
+	"github.com/driftsafe/driftsafe/internal/plugin/operate"
+)
+
+type planOptions struct {
+	run, ref          string
+	preview, exitCode bool
+	format            *choice
+	wait              waitFlags
+}
+
+func (a *app) planCommand() *cobra.Command {
+	var o planOptions
+	cmd := &cobra.Command{
+		Use: "plan NAME", Short: "Show the plan that waits, or preview a branch",
+		Long: "Show the plan that waits or, if none does, that of the last run.\n" +
+			"--ref and --preview make a new plan. They never apply, and leave status and state alone.",
+		Example: "  kubectl driftsafe plan db\n  kubectl driftsafe plan db --ref my-branch -o markdown > comment.md",
+	}
+	o.format = outputFlag(cmd, "markdown")
+	cmd.Flags().StringVar(&o.run, "run", "", "Show the plan of this run, by name or number")
+	cmd.Flags().StringVar(&o.ref, "ref", "", "Preview this git branch, tag or commit")
+	cmd.Flags().BoolVar(&o.preview, "preview", false, "Preview the workspace's own source")
+	cmd.Flags().BoolVar(&o.exitCode, "exit-code", false, "Exit with 3 if the plan has changes")
+	o.wait.registerTimeout(cmd)
+	cmd.MarkFlagsMutuallyExclusive("run", "ref", "preview")
+	return a.onWorkspace(cmd, func(ctx context.Context, ws *v1alpha1.TerraformWorkspace, _ []string) error {
+		if cmd.Flags().Changed("ref") && o.ref == "" {
+			return usageError("--ref is empty; name a branch, tag or commit")
+		}
+		p, err := a.choosePlan(ctx, ws, o)
+		if err != nil {
+			return err
+		}
+		err = show(a.out, o.format, p, func() {
+			if o.format.value == "markdown" {
+				a.out.printf("%s", markdown(ws, o.ref, p))
+				return
+			}
+			a.printPlan(p)
+			if p.Summary.ID != "" {
+				a.printNext(operate.Next{Advice: "To apply it", Command: fmt.Sprintf("kubectl driftsafe approve %s %s -n %s", ws.Name, p.Summary.ID, ws.Namespace)})
+			}
+		})
+		if err == nil && o.exitCode && !p.Empty() {
+			return exit(ExitPending)
+		}
+		return err
+	})
+}
+
+func (a *app) choosePlan(ctx context.Context, ws *v1alpha1.TerraformWorkspace, o planOptions) (*operate.Plan, error) {
+	if o.preview || o.ref != "" {
+		return a.preview(ctx, ws, o)
+	}
+	if o.run == "" {
+		if p, err := a.client.WaitingPlan(ctx, ws); !errors.Is(err, operate.ErrNoPlan) {
+			return p, err
+		}
+	}
+	run, err := a.client.FindRun(ctx, ws.Namespace, ws.Name, o.run)
+	if err != nil {
+		return nil, err
+	}
+	if o.run == "" {
+		a.err.printf("No plan waits. This is about the last run, %s (%s).\n", run.Name, cmp.Or(string(run.Status.Outcome), run.Status.Phase))
+	}
+	return a.client.PlanOf(ctx, run)
+}
+
+func (a *app) preview(ctx context.Context, ws *v1alpha1.TerraformWorkspace, o planOptions) (*operate.Plan, error) {
+	waiting, cancel := o.wait.limit(ctx)
+	defer cancel()
+	run, err := a.client.Preview(waiting, ws, o.ref, a.progress)
+	if err != nil {
+		return nil, a.timedOut(waiting, err)
+	}
+	if outcome := run.Status.Outcome; outcome == v1alpha1.OutcomePlanned || outcome == v1alpha1.OutcomeNoChanges {
+		return a.client.PlanOf(ctx, run)
+	}
+	a.err.printf("%s %s\n", a.err.paint(red, "The preview failed:"), run.Status.Message)
+	if run.Status.PodName != "" {
+		a.err.printf("Read its log:\n  kubectl driftsafe logs %s -n %s --run %s\n", ws.Name, ws.Namespace, run.Name)
+	}
+	return nil, exit(ExitStopped)
+}
+
+var lineStyles = map[operate.LineKind]style{
+	operate.LineAdd: green, operate.LineChange: yellow, operate.LineDestroy: red, operate.LineReplace: magenta,
+	operate.LineHeading: bold, operate.LineComment: faint,
+}
+
+func (a *app) printPlan(p *operate.Plan) {
+	var text strings.Builder
+	for _, line := range p.Lines() {
+		text.WriteString(string(a.out.paint(lineStyles[line.Kind], line.Text)) + "\n")
+	}
+	a.out.printf("%s", painted(text.String()))
+	if p.Summary.ID != "" {
+		a.out.printf("\n%s: %s.\n", a.out.paint(bold, p.Summary.ID), p.Summary.Counts())
+	}
+	if p.Note != "" {
+		a.out.printf("%s\n", p.Note)
+	}
+}
+
+// diffLine moves a line's marker to the first column, by which a diff is highlighted.
+func diffLine(line operate.Line) string {
+	marker, sign := " ", ""
+	switch line.Kind {
+	case operate.LineAdd:
+		marker, sign = "+", "+ "
+	case operate.LineDestroy:
+		marker, sign = "-", "- "
+	case operate.LineChange:
+		marker, sign = "!", "~ "
+	case operate.LineReplace:
+		marker = "!"
+	}
+	text := line.Text
+	if sign != "" && !line.Quoted && strings.HasPrefix(strings.TrimLeft(text, " "), sign) {
+		text = strings.Replace(text, sign, "  ", 1)
+	}
+	return strings.TrimRight(marker+" "+text, " ")
+}

@@ -1,0 +1,167 @@
+// Package describe turns what an engine shows of a plan file into a plan.Plan, which holds no values.
+package describe
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/driftsafe/driftsafe/internal/plan"
+	"github.com/driftsafe/driftsafe/internal/runner/redact"
+)
+
+// Input is a plan file as the engine shows it, and what is needed to read it.
+type Input struct {
+	// JSON is the output of show -json.
+	JSON io.Reader
+	// Text is the output of show -no-color.
+	Text string
+	// Key keys all digests.
+	Key []byte
+	// ModuleDir is the initialized root module.
+	ModuleDir string
+	// Code is a digest of the modules' code and the provider versions.
+	Code string
+	// SecretVariables names the variables that are secret even if the module does not declare them sensitive.
+	SecretVariables []string
+	// Masker holds the secrets known so far. Describe adds the plan's own.
+	Masker *redact.Masker
+}
+
+// Description is a described plan, with the facts about it that stay in the runner.
+type Description struct {
+	// Plan is Described, and has its Configuration and Text.
+	Plan *plan.Plan
+
+	configuration *configuration
+	// releases holds the Helm releases by address, untouched ones too.
+	releases map[string]release
+}
+
+// describer holds what the steps of Describe share.
+type describer struct {
+	Input
+	*document
+	configuration *configuration
+	// shown caches what stands for each key in a path.
+	shown map[string]string
+}
+
+// Describe reads a plan. It fails on one that it cannot understand in full.
+func Describe(in Input) (*Description, error) {
+	if len(in.Key) == 0 {
+		return nil, errors.New("describing the plan: there is no key for its digests")
+	}
+	if in.Masker == nil {
+		in.Masker = redact.New()
+	}
+	doc, err := readDocument(in.JSON)
+	if err != nil {
+		return nil, fmt.Errorf("reading the plan's JSON: %w", err)
+	}
+	d := &describer{Input: in, document: doc, shown: map[string]string{}}
+	d.configuration = newConfiguration(doc.root, in.ModuleDir)
+	// All secrets must be known before the first path is written.
+	d.learnSecrets()
+
+	out := &Description{configuration: d.configuration, releases: d.describeReleases()}
+	out.Plan = &plan.Plan{Described: true, Configuration: d.configurationDigest(), Outputs: d.outputFields()}
+	if out.Plan.Changes, err = d.describeChanges(); err != nil {
+		return nil, err
+	}
+	out.Plan.Text = d.redactedText(out.Plan)
+	return out, nil
+}
+
+// Provisioned says whether the resource block of an instance has provisioners that run when it is created.
+func (d *Description) Provisioned(address string) bool {
+	return d.configuration.provisioned(address)
+}
+
+func (d *describer) describeChanges() ([]plan.Change, error) {
+	var changes []plan.Change
+	for _, r := range d.changes {
+		change, err := d.describeChange(r)
+		if err != nil {
+			return nil, err
+		}
+		changes = append(changes, change)
+	}
+	slices.SortFunc(changes, func(a, b plan.Change) int {
+		return cmp.Or(strings.Compare(a.Address, b.Address), strings.Compare(a.Deposed, b.Deposed))
+	})
+	return changes, nil
+}
+
+// actions reads the engine's list of actions. To forget an object and create another counts as a replacement, which
+// needs the stricter approval.
+var actions = map[string]plan.Action{
+	noOp:            plan.Keep,
+	"create":        plan.Create,
+	"update":        plan.Update,
+	"delete":        plan.Delete,
+	"forget":        plan.Forget,
+	"delete,create": plan.Replace,
+	"create,delete": plan.Replace,
+	"forget,create": plan.Replace,
+	"create,forget": plan.Replace,
+}
+
+func (d *describer) describeChange(r *resourceChange) (plan.Change, error) {
+	action, known := actions[r.Change.action()]
+	if !known {
+		return plan.Change{}, fmt.Errorf("the plan has the unknown action %q for %s: use an older engine or a newer driftsafe",
+			r.Change.action(), r.Address)
+	}
+	change := plan.Change{
+		Address: r.Address, Deposed: r.Deposed, Type: r.Type, Action: action, MovedFrom: r.movedFrom(),
+		Tainted: r.Reason == "replace_because_tainted",
+	}
+	if target := r.Change.Importing; target != nil {
+		change.Import = d.digest("import", target)
+	}
+	values := r.Change.values()
+	if id := member(values.before, "id"); !empty(id) {
+		change.Prior = d.digest("id", id)
+	}
+
+	drift := d.drift[r.instance()]
+	if drift != nil && action == plan.Create {
+		vanished := drift.Change.action() == "delete"
+		change.Scratch = vanished && (r.Type == "local_file" || r.Type == "local_sensitive_file")
+		change.Outside = vanished && !change.Scratch
+	} else if drift != nil {
+		values.stored = decode(drift.Change.Before)
+	}
+	if action == plan.Update || action.Creates() {
+		change.Fields = d.fields(r, values, action.Creates())
+		change.Outside = change.Outside || slices.ContainsFunc(change.Fields, func(f plan.Field) bool { return f.Outside })
+	}
+	return change, nil
+}
+
+func (d *describer) outputFields() []plan.Field {
+	var fields []plan.Field
+	for _, name := range slices.Sorted(maps.Keys(d.outputs)) {
+		if change := d.outputs[name]; change.action() != noOp {
+			fields = append(fields, d.field(name, change.values()))
+		}
+	}
+	return fields
+}
+
+// configurationDigest covers what decides the effect of an apply, but does not show in a plan's changes.
+func (d *describer) configurationDigest() string {
+	parts := []string{"configuration", d.Code}
+	reads := d.configuration.variablesRead()
+	for _, name := range slices.Sorted(maps.Keys(d.variables)) {
+		if reads(name) && !d.secretVariable(name) {
+			parts = append(parts, name, encode(decode(d.variables[name].Value)))
+		}
+	}
+	return plan.Digest(d.Key, parts...)
+}
