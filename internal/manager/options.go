@@ -12,7 +12,7 @@ import (
 
 	"github.com/driftsafe/driftsafe/api/v1alpha1"
 	"github.com/driftsafe/driftsafe/internal/manager/gateway"
-	"github.com/driftsafe/driftsafe/internal/runner/install"
+	"github.com/driftsafe/driftsafe/internal/protocol"
 )
 
 // Options configures a manager. Bind describes those that are flags.
@@ -109,8 +109,8 @@ func (o *Options) defaults() (gateway.Defaults, error) {
 	}
 	defaults := gateway.Defaults{
 		Engine:    o.DefaultEngine,
-		Terraform: install.Request{Name: install.Terraform, Version: o.TerraformVersion, Mirror: o.TerraformMirror, Key: read(o.TerraformKeyFile)},
-		OpenTofu:  install.Request{Name: install.OpenTofu, Version: o.OpenTofuVersion, Mirror: o.OpenTofuMirror, Key: read(o.OpenTofuKeyFile)},
+		Terraform: protocol.EngineRequest{Name: protocol.Terraform, Version: o.TerraformVersion, Mirror: o.TerraformMirror, Key: read(o.TerraformKeyFile)},
+		OpenTofu:  protocol.EngineRequest{Name: protocol.OpenTofu, Version: o.OpenTofuVersion, Mirror: o.OpenTofuMirror, Key: read(o.OpenTofuKeyFile)},
 		CLIConfig: read(o.CLIConfigFile), ProviderMirror: o.ProviderMirror,
 	}
 	return defaults, errors.Join(errs...)

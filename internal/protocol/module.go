@@ -3,7 +3,6 @@ package protocol
 import (
 	"encoding/json"
 
-	"github.com/driftsafe/driftsafe/internal/runner/install"
 	"github.com/driftsafe/driftsafe/internal/source"
 )
 
@@ -51,10 +50,28 @@ type Value struct {
 
 // Tools says where the engine and providers come from.
 type Tools struct {
-	Engine install.Request `json:"engine"`
+	Engine EngineRequest `json:"engine"`
 	// CLIConfig is the operator's CLI configuration, and ProviderMirror the URL of its network mirror.
 	CLIConfig      string `json:"cliConfig,omitempty"`
 	ProviderMirror string `json:"providerMirror,omitempty"`
+}
+
+// The engines' names.
+const (
+	Terraform = "Terraform"
+	OpenTofu  = "OpenTofu"
+)
+
+// EngineRequest says which engine a run needs.
+type EngineRequest struct {
+	// Name is Terraform or OpenTofu.
+	Name string `json:"name"`
+	// Version is exact or a constraint. Empty allows any.
+	Version string `json:"version,omitempty"`
+	// Mirror is a base URL to download from, in place of the maker's.
+	Mirror string `json:"mirror,omitempty"`
+	// Key is an armored PGP public key to trust, in place of the maker's.
+	Key string `json:"key,omitempty"`
 }
 
 // Locked keeps provider versions from one run to the next.

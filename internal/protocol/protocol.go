@@ -10,6 +10,8 @@ import (
 
 // Settings of a runner's pod.
 const (
+	// Container is the name of the container that runs the runner.
+	Container = "runner"
 	// EnvGateway is the gateway's base URL, and EnvCA the PEM certificates to trust for it.
 	EnvGateway = "DRIFTSAFE_GATEWAY"
 	EnvCA      = "DRIFTSAFE_GATEWAY_CA"

@@ -10,10 +10,10 @@ import (
 	"strings"
 	"syscall"
 
+	"github.com/driftsafe/driftsafe/internal/fetch"
 	"github.com/driftsafe/driftsafe/internal/runner/engine"
 	"github.com/driftsafe/driftsafe/internal/runner/install"
 	"github.com/driftsafe/driftsafe/internal/runner/module"
-	"github.com/driftsafe/driftsafe/internal/source"
 )
 
 func isOwnSetting(entry string) bool { return strings.HasPrefix(entry, "DRIFTSAFE_") }
@@ -42,7 +42,7 @@ func (r *run) maskInputs() {
 		}
 	}
 	if m.Source.Remote != nil {
-		r.masker.Add(source.Secrets(*m.Source.Remote)...)
+		r.masker.Add(fetch.Secrets(*m.Source.Remote)...)
 	}
 }
 

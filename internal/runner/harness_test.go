@@ -19,7 +19,6 @@ import (
 
 	"github.com/driftsafe/driftsafe/internal/protocol"
 	"github.com/driftsafe/driftsafe/internal/runner/engine"
-	"github.com/driftsafe/driftsafe/internal/runner/install"
 	"github.com/driftsafe/driftsafe/internal/testtool"
 	"github.com/driftsafe/driftsafe/test/fakecloud/faketest"
 )
@@ -217,9 +216,9 @@ func (p *pod) assign(a protocol.Assignment) *protocol.Report {
 	}
 	p.runs, p.step = p.runs+1, 1
 	a.Run, a.Step.Number, a.Step.Kind, a.DigestKey = fmt.Sprint("app-", p.runs), 1, protocol.StepPlan, []byte("key")
-	a.Tools.Engine.Name = install.Terraform
+	a.Tools.Engine.Name = protocol.Terraform
 	if strings.HasPrefix(p.release, "tofu") {
-		a.Tools.Engine.Name = install.OpenTofu
+		a.Tools.Engine.Name = protocol.OpenTofu
 	}
 	p.with(func(h *held) { a.HasState = h.bodies[protocol.RouteState] != nil })
 	p.assignments <- &a

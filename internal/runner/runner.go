@@ -42,7 +42,7 @@ type runner struct {
 
 	// binary is the engine that was found for binaryFor.
 	binary    install.Binary
-	binaryFor install.Request
+	binaryFor protocol.EngineRequest
 	// debugPipe leads to the log, once a run has asked for TF_LOG.
 	debugPipe string
 	// initialized says what the engine's data folder was made for, if it was.

@@ -13,6 +13,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/driftsafe/driftsafe/internal/fetch"
 	"github.com/driftsafe/driftsafe/internal/plan"
 	"github.com/driftsafe/driftsafe/internal/protocol"
 	"github.com/driftsafe/driftsafe/internal/runner/engine"
@@ -95,12 +96,12 @@ func (r *run) fetch(ctx context.Context) error {
 		return r.fetchArchive(ctx)
 	case from.Remote != nil:
 		r.log.printf("Fetching %s at %s", from.Remote, from.Pin)
-		return source.Fetch(ctx, *from.Remote, from.Pin, dir)
+		return fetch.Fetch(ctx, *from.Remote, from.Pin, dir)
 	}
 	if err := os.MkdirAll(dir, 0o755); err != nil {
 		return err
 	}
-	return source.WriteFiles(dir, from.Files)
+	return fetch.WriteFiles(dir, from.Files)
 }
 
 func (r *run) fetchArchive(ctx context.Context) error {
@@ -121,10 +122,10 @@ func (r *run) fetchArchive(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	return errors.Join(source.Unpack(archive, r.Module.Source.Pin, r.dirs.source()), archive.Close(), os.Remove(path))
+	return errors.Join(fetch.Unpack(archive, r.Module.Source.Pin, r.dirs.source()), archive.Close(), os.Remove(path))
 }
 
-func (r *run) tofu() bool { return r.Tools.Engine.Name == install.OpenTofu }
+func (r *run) tofu() bool { return r.Tools.Engine.Name == protocol.OpenTofu }
 
 func (r *run) varFiles() []string { return slices.Concat(r.args.varFiles, r.Module.VarFiles) }
 
@@ -151,7 +152,7 @@ func (r *run) readModule() (err error) {
 	if r.Module.Source.Remote == nil {
 		return nil
 	}
-	gitEnv, err := source.GitEnv(*r.Module.Source.Remote, r.dirs.private(""))
+	gitEnv, err := fetch.GitEnv(*r.Module.Source.Remote, r.dirs.private(""))
 	if err != nil {
 		return err
 	}
@@ -206,7 +207,7 @@ func (r *run) addUses(ctx context.Context) error {
 	if uses == nil {
 		return nil
 	}
-	content, err := source.Content(ctx, r.dirs.source(), r.Module.Source.Pin, uses)
+	content, err := fetch.Content(ctx, r.dirs.source(), r.Module.Source.Pin, uses)
 	if err != nil {
 		r.log.printf("Every new commit will start a run, since the paths in use could not be read: %v", err)
 		return nil
@@ -237,10 +238,10 @@ func (r *run) keepSource(ctx context.Context, pending *errgroup.Group) {
 	if !r.module.Downloads() && len(r.Module.Source.WatchPaths) == 0 {
 		paths = r.uses()
 	}
-	err := source.Pack(&archive, r.dirs.source(), paths)
+	err := fetch.Pack(&archive, r.dirs.source(), paths)
 	if errors.Is(err, errSourceTooLarge) && paths == nil && len(r.Module.Source.WatchPaths) > 0 {
 		archive = cappedBuffer{}
-		err = source.Pack(&archive, r.dirs.source(), r.uses())
+		err = fetch.Pack(&archive, r.dirs.source(), r.uses())
 	}
 	pending.Go(func() error {
 		if err == nil {

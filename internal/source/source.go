@@ -1,12 +1,9 @@
-// Package source finds and fetches the files of a workspace: from git, an OCI
-// registry, a Flux artifact or the API server. The manager uses it to pin a
-// revision, and the runner to put that revision on disk.
+// Package source names a remote source, its revisions and its failures. Package fetch has the clients that reach one.
 package source
 
 import (
-	"context"
-	"fmt"
 	"regexp"
+	"strings"
 )
 
 // Kind says which protocol a Remote speaks.
@@ -29,7 +26,7 @@ type Remote struct {
 	Credentials map[string][]byte `json:"credentials,omitempty"`
 	// Submodules checks out git submodules, recursively.
 	Submodules bool `json:"submodules,omitempty"`
-	// Sparse, unless it is empty, lists the only folders of a git repository that Fetch downloads. The files in the
+	// Sparse, unless it is empty, lists the only folders of a git repository that a run downloads. The files in the
 	// folders above them come too.
 	Sparse []string `json:"sparse,omitempty"`
 	// Insecure allows plain HTTP to an OCI registry.
@@ -37,13 +34,13 @@ type Remote struct {
 }
 
 // String returns the URL without its user and password, for messages and logs.
-func (r Remote) String() string { return redactURL(r.URL) }
+func (r Remote) String() string { return RedactURL(r.URL) }
 
 // Revision is one immutable version of a source.
 type Revision struct {
 	// Name is for people, in Flux's style: main@sha1:… or v1@sha256:….
 	Name string `json:"name"`
-	// Pin is the commit or digest that Fetch takes.
+	// Pin is the commit or digest that fetches exactly this version.
 	Pin string `json:"pin"`
 }
 
@@ -67,49 +64,20 @@ type Error struct {
 
 func (e *Error) Error() string { return e.Message }
 
-func fail(reason, format string, args ...any) *Error {
-	return &Error{Reason: reason, Message: fmt.Sprintf(format, args...), Retryable: reason != InvalidSource}
-}
-
-func invalid(format string, args ...any) *Error { return fail(InvalidSource, format, args...) }
-
-// diskError reports a failure of the local file system.
-func diskError(err error) *Error {
-	return fail(SourceUnavailable, "cannot store the source: %v; check the pod's free disk space", err)
-}
-
+// userInfo matches a URL up to the end of its user and password.
 var userInfo = regexp.MustCompile(`(?s)^((?:.*?://)?).*@`)
 
-// redactURL returns a source's URL without its user and password. It does not
+var digestSuffix = regexp.MustCompile(`@sha256:[0-9a-fA-F]*\s*$`)
+
+// CutDigest splits an OCI URL before its @sha256:….
+func CutDigest(rawURL string) (rest, digest string) {
+	digest = digestSuffix.FindString(rawURL)
+	return strings.TrimSuffix(rawURL, digest), digest
+}
+
+// RedactURL returns a source's URL without its user and password. It does not
 // need the URL to be valid.
-func redactURL(rawURL string) string {
-	rest, digest := cutDigest(rawURL)
+func RedactURL(rawURL string) string {
+	rest, digest := CutDigest(rawURL)
 	return userInfo.ReplaceAllString(rest, "$1") + digest
-}
-
-// Validate checks a Remote without using the network.
-func Validate(r Remote) error {
-	var err error
-	switch r.Kind {
-	case Git:
-		_, err = parseGit(r)
-	case OCI:
-		_, err = parseOCI(r)
-	default:
-		err = invalid("unknown source kind %q; use Git or OCI", r.Kind)
-	}
-	return err
-}
-
-// Fetch puts the pinned revision of a git or OCI Remote in dir, which must be
-// empty or missing. After an error, discard dir.
-func Fetch(ctx context.Context, r Remote, pin, dir string) error {
-	switch r.Kind {
-	case Git:
-		return fetchGit(ctx, r, pin, dir)
-	case OCI:
-		return fetchOCI(ctx, r, pin, dir)
-	default:
-		return invalid("a source of kind %q cannot be fetched directly; use Git or OCI", r.Kind)
-	}
 }

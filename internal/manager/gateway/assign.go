@@ -12,7 +12,6 @@ import (
 	"github.com/driftsafe/driftsafe/internal/manager/inputs"
 	"github.com/driftsafe/driftsafe/internal/manager/policy"
 	"github.com/driftsafe/driftsafe/internal/protocol"
-	"github.com/driftsafe/driftsafe/internal/runner/install"
 	"github.com/driftsafe/driftsafe/internal/store"
 )
 
@@ -148,7 +147,7 @@ func (g *Gateway) equip(a *protocol.Assignment, ws *v1alpha1.TerraformWorkspace,
 }
 
 // request returns the operator's settings for an engine, at a version or else at the default one.
-func (d Defaults) request(engine, version string) install.Request {
+func (d Defaults) request(engine, version string) protocol.EngineRequest {
 	request := d.Terraform
 	if engine == v1alpha1.EngineOpenTofu {
 		request = d.OpenTofu

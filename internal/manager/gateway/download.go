@@ -9,6 +9,7 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
+	"github.com/driftsafe/driftsafe/internal/fetch"
 	"github.com/driftsafe/driftsafe/internal/ledger"
 	"github.com/driftsafe/driftsafe/internal/manager/policy"
 	"github.com/driftsafe/driftsafe/internal/source"
@@ -82,7 +83,7 @@ func relay(c *call, url, digest string) error {
 		return err
 	}
 	defer func() { _, _ = file.Close(), os.Remove(file.Name()) }()
-	err = source.CopyArtifact(c.Context(), file, url, digest)
+	err = fetch.CopyArtifact(c.Context(), file, url, digest)
 	if problem, is := errors.AsType[*source.Error](err); is && problem.Retryable {
 		return &refusal{http.StatusNotFound, problem.Message}
 	} else if is {

@@ -26,7 +26,6 @@ import (
 	"github.com/driftsafe/driftsafe/internal/manager/inputs"
 	"github.com/driftsafe/driftsafe/internal/manager/policy"
 	"github.com/driftsafe/driftsafe/internal/protocol"
-	"github.com/driftsafe/driftsafe/internal/runner/install"
 	"github.com/driftsafe/driftsafe/internal/store"
 )
 
@@ -53,7 +52,7 @@ type Gateway struct {
 type Defaults struct {
 	// Engine is the name of the one that a workspace gets if it names none.
 	Engine              string
-	Terraform, OpenTofu install.Request
+	Terraform, OpenTofu protocol.EngineRequest
 	CLIConfig           string
 	ProviderMirror      string
 }

@@ -21,8 +21,6 @@ const (
 	// NameLabel is NameValue on every Job and pod.
 	NameLabel = "app.kubernetes.io/name"
 	NameValue = "driftsafe-runner"
-	// Container is the runner's.
-	Container = "runner"
 
 	tokenVolume, tokenDir = "driftsafe-token", "/var/run/driftsafe"
 	workVolume, workDir   = "driftsafe-work", "/workspace"
@@ -77,7 +75,7 @@ func Pod(ws *v1alpha1.TerraformWorkspace, readOnly bool, config Config) (corev1.
 		account = cmp.Or(runner.ReadOnlyServiceAccountName, account)
 	}
 	pod := corev1.PodTemplateSpec{
-		ObjectMeta: metav1.ObjectMeta{Labels: labels(ws), Annotations: map[string]string{"kubectl.kubernetes.io/default-container": Container}},
+		ObjectMeta: metav1.ObjectMeta{Labels: labels(ws), Annotations: map[string]string{"kubectl.kubernetes.io/default-container": protocol.Container}},
 		Spec: corev1.PodSpec{
 			RestartPolicy:                 corev1.RestartPolicyNever,
 			ServiceAccountName:            account,
@@ -112,7 +110,7 @@ func Pod(ws *v1alpha1.TerraformWorkspace, readOnly bool, config Config) (corev1.
 
 func container(ws *v1alpha1.TerraformWorkspace, config Config) corev1.Container {
 	c := corev1.Container{
-		Name:      Container,
+		Name:      protocol.Container,
 		Image:     ws.Spec.Runner.Image,
 		Resources: config.Resources,
 		SecurityContext: &corev1.SecurityContext{

@@ -12,6 +12,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/strategicpatch"
 	"k8s.io/utils/ptr"
 	strictjson "sigs.k8s.io/json"
+
+	"github.com/driftsafe/driftsafe/internal/protocol"
 )
 
 // customize merges a podTemplate into the pod, and refuses one that would undo what the promises need.
@@ -28,8 +30,8 @@ func customize(base corev1.PodTemplateSpec, patch []byte) (pod corev1.PodTemplat
 	if err = errors.Join(append(unknown, err)...); err != nil {
 		return pod, fmt.Errorf("spec.runner.podTemplate: %w", err)
 	}
-	if len(pod.Spec.Containers) != 1 || pod.Spec.Containers[0].Name != Container {
-		return pod, fmt.Errorf("spec.runner.podTemplate may have only the container named %s: put a sidecar under initContainers, with restartPolicy Always", Container)
+	if len(pod.Spec.Containers) != 1 || pod.Spec.Containers[0].Name != protocol.Container {
+		return pod, fmt.Errorf("spec.runner.podTemplate may have only the container named %s: put a sidecar under initContainers, with restartPolicy Always", protocol.Container)
 	}
 	for _, guard := range guards(base, pod) {
 		if guard.broken {

@@ -11,11 +11,12 @@ import (
 	"github.com/driftsafe/driftsafe/api/v1alpha1"
 	"github.com/driftsafe/driftsafe/internal/ledger"
 	"github.com/driftsafe/driftsafe/internal/manager/policy"
+	"github.com/driftsafe/driftsafe/internal/protocol"
 )
 
 // Inspect says what a runner's pod is doing.
 func Inspect(pod *corev1.Pod) policy.Sighting {
-	i := slices.IndexFunc(pod.Status.ContainerStatuses, func(s corev1.ContainerStatus) bool { return s.Name == Container })
+	i := slices.IndexFunc(pod.Status.ContainerStatuses, func(s corev1.ContainerStatus) bool { return s.Name == protocol.Container })
 	var runner corev1.ContainerState
 	if i >= 0 {
 		runner = pod.Status.ContainerStatuses[i].State

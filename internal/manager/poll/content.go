@@ -5,11 +5,12 @@ import (
 	"slices"
 	"time"
 
+	"github.com/driftsafe/driftsafe/internal/fetch"
 	"github.com/driftsafe/driftsafe/internal/source"
 )
 
 const (
-	// maxTrees times source.MaxTreeBytes bounds the Poller's disk.
+	// maxTrees times fetch.MaxTreeBytes bounds the Poller's disk.
 	maxTrees    = 4
 	treeTimeout = 2 * time.Minute
 	// treeLinger is how long an idle tree waits for a commit's other subscribers.
@@ -39,14 +40,14 @@ type question struct {
 	err      error
 }
 
-// Content returns what source.Content would for a checkout of pin. Known is
+// Content returns what fetch.Content would for a checkout of pin. Known is
 // false until the subscriber has been notified of the answer, which may be an
 // error. For other kinds than git, the digest is pin itself.
 func (p *Poller) Content(subscriber string, r source.Remote, pin string, paths []string) (digest string, known bool, err error) {
 	if r.Kind != source.Git {
 		return pin, true, nil
 	}
-	key := commitKey{r.Identity(), pin}
+	key := commitKey{fetch.Identity(r), pin}
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	asked := slices.DeleteFunc(p.questions[subscriber], func(q *question) bool {
@@ -87,7 +88,7 @@ func (p *Poller) serve(key commitKey, c *commit, r source.Remote) {
 	defer cancel()
 	deadline := time.AfterFunc(treeTimeout, cancel)
 	defer deadline.Stop()
-	tree, fetchErr := source.FetchTree(ctx, r, key.pin, p.tmpDir)
+	tree, fetchErr := fetch.FetchTree(ctx, r, key.pin, p.tmpDir)
 	if fetchErr == nil {
 		defer tree.Close()
 	}

@@ -10,6 +10,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/driftsafe/driftsafe/internal/fetch"
 	"github.com/driftsafe/driftsafe/internal/source"
 )
 
@@ -108,9 +109,9 @@ func (p *Poller) spawn(work func()) {
 // returns its revision. Known is false until there is an answer, which may be a
 // *source.Error; an error comes with the last good revision, if there was one.
 func (p *Poller) Lookup(subscriber string, r source.Remote) (rev source.Revision, known bool, err error) {
-	err = source.Validate(r)
-	rev, pinned := source.Pinned(r)
-	identity := r.Identity()
+	err = fetch.Validate(r)
+	rev, pinned := fetch.Pinned(r)
+	identity := fetch.Identity(r)
 
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -127,7 +128,7 @@ func (p *Poller) Lookup(subscriber string, r source.Remote) (rev source.Revision
 		p.unsubscribe(subscriber)
 		s = p.subscribe(subscriber, identity, r)
 	}
-	s.webhookToken = r.WebhookToken()
+	s.webhookToken = fetch.WebhookToken(r)
 	if !s.known {
 		return s.revision, false, nil
 	}

@@ -9,6 +9,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/driftsafe/driftsafe/internal/fetch"
 	"github.com/driftsafe/driftsafe/internal/source"
 	"github.com/driftsafe/driftsafe/test/servers"
 )
@@ -204,7 +205,7 @@ func TestContentFetchesEachCommitOnce(t *testing.T) {
 	const commits = maxTrees + 2
 	for i := range commits {
 		for _, path := range []string{"a", "b"} {
-			want, err := source.Content(t.Context(), repo.Dir, commit, []string{path})
+			want, err := fetch.Content(t.Context(), repo.Dir, commit, []string{path})
 			if got, gotErr := f.awaitContent(path, r, commit, path); got != want || err != nil || gotErr != nil {
 				t.Fatalf("got %s, %v; want %s, %v", got, gotErr, want, err)
 			}

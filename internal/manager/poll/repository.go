@@ -6,6 +6,7 @@ import (
 	"math/rand/v2"
 	"time"
 
+	"github.com/driftsafe/driftsafe/internal/fetch"
 	"github.com/driftsafe/driftsafe/internal/source"
 )
 
@@ -28,7 +29,7 @@ type repository struct {
 	began   time.Time
 	polling bool
 	// listing is the last good one, and err the outcome of the last poll.
-	listing *source.Listing
+	listing *fetch.Listing
 	err     error
 }
 
@@ -59,7 +60,7 @@ func (p *Poller) watch(identity string, r source.Remote) *repository {
 	ctx, stop := context.WithCancel(p.ctx)
 	repo := &repository{identity: identity, remote: r, wakeUp: make(chan struct{}, 1), stop: stop, subscriptions: map[string]*subscription{}}
 	if r.Kind == source.Git {
-		repo.name = source.RepositoryName(r.URL)
+		repo.name = fetch.RepositoryName(r.URL)
 	}
 	p.repositories[identity] = repo
 	p.spawn(func() {
@@ -110,7 +111,7 @@ func (p *Poller) poll(ctx context.Context, repo *repository) bool {
 	p.mu.Unlock()
 
 	limited, cancel := context.WithTimeout(ctx, pollTimeout)
-	listing, err := source.List(limited, repo.remote, p.tmpDir)
+	listing, err := fetch.List(limited, repo.remote, p.tmpDir)
 	cancel()
 	<-p.pollSlots
 	if ctx.Err() != nil {
@@ -125,7 +126,7 @@ func (p *Poller) poll(ctx context.Context, repo *repository) bool {
 
 // publish answers all subscribers under one lock, so that none sees a commit
 // before another can.
-func (p *Poller) publish(repo *repository, listing *source.Listing, err error) (changed []string, healthy bool) {
+func (p *Poller) publish(repo *repository, listing *fetch.Listing, err error) (changed []string, healthy bool) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	repo.polling, repo.err = false, err

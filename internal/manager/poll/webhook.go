@@ -12,7 +12,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/driftsafe/driftsafe/internal/source"
+	"github.com/driftsafe/driftsafe/internal/fetch"
 )
 
 const (
@@ -115,7 +115,7 @@ func pushedRepository(body []byte) []string {
 	var names []string
 	for _, u := range []urls{event.Repository, event.Project} {
 		for _, raw := range []string{u.Clone, u.SSH, u.GitLabHTTP, u.GitLabSSH} {
-			if name := source.RepositoryName(raw); name != "" {
+			if name := fetch.RepositoryName(raw); name != "" {
 				names = append(names, name)
 			}
 		}

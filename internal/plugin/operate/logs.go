@@ -12,7 +12,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/driftsafe/driftsafe/api/v1alpha1"
-	"github.com/driftsafe/driftsafe/internal/manager/job"
 	"github.com/driftsafe/driftsafe/internal/protocol"
 )
 
@@ -86,7 +85,7 @@ func (l *runLog) fromPod(ctx context.Context) error {
 }
 
 func (l *runLog) stream(ctx context.Context, follow bool) error {
-	options := &corev1.PodLogOptions{Container: job.Container, Follow: follow}
+	options := &corev1.PodLogOptions{Container: protocol.Container, Follow: follow}
 	body, err := l.client.core.Pods(l.run.Namespace).GetLogs(l.run.Status.PodName, options).Stream(ctx)
 	if err != nil {
 		return err

@@ -17,30 +17,14 @@ import (
 
 	"github.com/ProtonMail/go-crypto/openpgp"
 	"github.com/hashicorp/go-version"
-)
 
-// The engines' names.
-const (
-	Terraform = "Terraform"
-	OpenTofu  = "OpenTofu"
+	"github.com/driftsafe/driftsafe/internal/protocol"
 )
 
 const (
 	platform        = runtime.GOOS + "_" + runtime.GOARCH
 	downloadTimeout = 15 * time.Minute
 )
-
-// Request says which engine a run needs.
-type Request struct {
-	// Name is Terraform or OpenTofu.
-	Name string `json:"name"`
-	// Version is exact or a constraint. Empty allows any.
-	Version string `json:"version,omitempty"`
-	// Mirror is a base URL to download from, in place of the maker's.
-	Mirror string `json:"mirror,omitempty"`
-	// Key is an armored PGP public key to trust, in place of the maker's.
-	Key string `json:"key,omitempty"`
-}
 
 // Binary is an engine that is ready to run.
 type Binary struct {
@@ -71,20 +55,20 @@ type product struct {
 }
 
 var products = map[string]product{
-	Terraform: {"terraform", listTerraform, downloadTerraform},
-	OpenTofu:  {"tofu", listTofu, downloadTofu},
+	protocol.Terraform: {"terraform", listTerraform, downloadTerraform},
+	protocol.OpenTofu:  {"tofu", listTofu, downloadTofu},
 }
 
 // wanted is a checked Request.
 type wanted struct {
-	Request
+	protocol.EngineRequest
 	product
 	// constraints is empty if any version will do, and exact set if only one.
 	constraints version.Constraints
 	exact       *version.Version
 }
 
-func parseRequest(r Request) (*wanted, error) {
+func parseRequest(r protocol.EngineRequest) (*wanted, error) {
 	r.Version = strings.TrimSpace(r.Version)
 	r.Mirror = strings.TrimRight(strings.TrimSpace(r.Mirror), "/")
 	r.Key = strings.TrimSpace(cleanText(r.Key))
@@ -92,7 +76,7 @@ func parseRequest(r Request) (*wanted, error) {
 	if !ok {
 		return nil, refuse("unknown engine %q; set engine.name to Terraform or OpenTofu", r.Name)
 	}
-	w := &wanted{Request: r, product: p}
+	w := &wanted{EngineRequest: r, product: p}
 	if r.Version != "" {
 		var err error
 		if w.constraints, err = version.NewConstraint(r.Version); err != nil {
@@ -118,7 +102,7 @@ func (w *wanted) allows(v *version.Version) bool {
 // from the cache or downloaded to scratchDir and verified. The cache picks the
 // version only if the releases cannot be listed. An empty cacheDir means no
 // cache, and a failing cache is passed over. Errors are of type *Error.
-func Engine(ctx context.Context, r Request, cacheDir, scratchDir string) (Binary, error) {
+func Engine(ctx context.Context, r protocol.EngineRequest, cacheDir, scratchDir string) (Binary, error) {
 	w, err := parseRequest(r)
 	if err != nil {
 		return Binary{}, err

@@ -12,6 +12,7 @@ import (
 
 	"github.com/ProtonMail/go-crypto/openpgp"
 
+	"github.com/driftsafe/driftsafe/internal/protocol"
 	"github.com/driftsafe/driftsafe/internal/testtool"
 	"github.com/driftsafe/driftsafe/test/servers"
 )
@@ -40,11 +41,11 @@ func emptyImage(t *testing.T) string {
 
 func TestRealEnginesAreDownloadedOnce(t *testing.T) {
 	emptyImage(t)
-	for _, c := range []struct{ name, command, version string }{{Terraform, "terraform", "1.5.7"}, {OpenTofu, "tofu", "1.9.1"}} {
+	for _, c := range []struct{ name, command, version string }{{protocol.Terraform, "terraform", "1.5.7"}, {protocol.OpenTofu, "tofu", "1.9.1"}} {
 		t.Run(c.name, func(t *testing.T) {
 			releases, cache := servers.NewReleases(t), t.TempDir()
 			releases.Add(c.command + "-" + c.version)
-			r := Request{Name: c.name, Version: "v" + c.version + "\n", Mirror: releases.URL + "/", Key: strings.ReplaceAll(releases.Key, "\n", "\r\n")}
+			r := protocol.EngineRequest{Name: c.name, Version: "v" + c.version + "\n", Mirror: releases.URL + "/", Key: strings.ReplaceAll(releases.Key, "\n", "\r\n")}
 			_, err := Engine(t.Context(), r, cache, t.TempDir())
 			must(t, err)
 			requests := releases.Requests("")
@@ -74,12 +75,12 @@ func announce(version string) []byte {
 }
 
 // eachEngine runs a test with a request for 1.2.3 and a way to publish releases.
-func eachEngine(t *testing.T, test func(t *testing.T, r Request, releases *servers.Releases, add func(version string) servers.Release)) {
+func eachEngine(t *testing.T, test func(t *testing.T, r protocol.EngineRequest, releases *servers.Releases, add func(version string) servers.Release)) {
 	emptyImage(t)
 	for name, p := range products {
 		t.Run(name, func(t *testing.T) {
 			releases := servers.NewReleases(t, servers.BasicAuth("me", "canary"))
-			r := Request{Name: name, Version: "1.2.3", Mirror: "http://me:canary@" + releases.Host, Key: releases.Key}
+			r := protocol.EngineRequest{Name: name, Version: "1.2.3", Mirror: "http://me:canary@" + releases.Host, Key: releases.Key}
 			test(t, r, releases, func(version string) servers.Release {
 				return releases.AddBinary(p.command+"-"+version, announce(version))
 			})
@@ -88,7 +89,7 @@ func eachEngine(t *testing.T, test func(t *testing.T, r Request, releases *serve
 }
 
 func TestConstraintsPickTheNewestRelease(t *testing.T) {
-	eachEngine(t, func(t *testing.T, r Request, _ *servers.Releases, add func(string) servers.Release) {
+	eachEngine(t, func(t *testing.T, r protocol.EngineRequest, _ *servers.Releases, add func(string) servers.Release) {
 		for _, version := range []string{"1.9.0", "1.10.0", "1.2.3", "2.0.0", "2.1.0-rc1"} {
 			add(version)
 		}
@@ -102,8 +103,8 @@ func TestConstraintsPickTheNewestRelease(t *testing.T) {
 }
 
 func TestBadReleasesAreRefused(t *testing.T) {
-	eachEngine(t, func(t *testing.T, r Request, releases *servers.Releases, add func(string) servers.Release) {
-		refused := func(r Request, retryable bool, words string) {
+	eachEngine(t, func(t *testing.T, r protocol.EngineRequest, releases *servers.Releases, add func(string) servers.Release) {
+		refused := func(r protocol.EngineRequest, retryable bool, words string) {
 			t.Helper()
 			cache, scratch := t.TempDir(), t.TempDir()
 			_, err := Engine(t.Context(), r, cache, scratch)
@@ -123,18 +124,18 @@ func TestBadReleasesAreRefused(t *testing.T) {
 		refused(r, false, "when asked for 1.2.3")
 
 		add("1.2.3")
-		refused(Request{r.Name, r.Version, r.Mirror, ""}, false, "signature")
-		refused(Request{r.Name, r.Version, r.Mirror, "canary"}, false, "does not parse")
-		refused(Request{r.Name, "> 3", r.Mirror, r.Key}, false, "no release")
-		refused(Request{r.Name, "latest", r.Mirror, r.Key}, false, "engine.version")
-		refused(Request{r.Name, r.Version, "file:///srv", r.Key}, false, "https://")
+		refused(protocol.EngineRequest{Name: r.Name, Version: r.Version, Mirror: r.Mirror, Key: ""}, false, "signature")
+		refused(protocol.EngineRequest{Name: r.Name, Version: r.Version, Mirror: r.Mirror, Key: "canary"}, false, "does not parse")
+		refused(protocol.EngineRequest{Name: r.Name, Version: "> 3", Mirror: r.Mirror, Key: r.Key}, false, "no release")
+		refused(protocol.EngineRequest{Name: r.Name, Version: "latest", Mirror: r.Mirror, Key: r.Key}, false, "engine.version")
+		refused(protocol.EngineRequest{Name: r.Name, Version: r.Version, Mirror: "file:///srv", Key: r.Key}, false, "https://")
 		releases.SetDown(true)
 		refused(r, true, "mirror")
 	})
 }
 
 func TestEngineCache(t *testing.T) {
-	eachEngine(t, func(t *testing.T, r Request, releases *servers.Releases, add func(string) servers.Release) {
+	eachEngine(t, func(t *testing.T, r protocol.EngineRequest, releases *servers.Releases, add func(string) servers.Release) {
 		add("1.2.3")
 		cache := t.TempDir()
 		get := func(cache string) Binary {
@@ -159,7 +160,7 @@ func TestEngineCache(t *testing.T) {
 }
 
 func TestTheCachePicksAVersionOnlyInAnOutage(t *testing.T) {
-	eachEngine(t, func(t *testing.T, r Request, releases *servers.Releases, add func(string) servers.Release) {
+	eachEngine(t, func(t *testing.T, r protocol.EngineRequest, releases *servers.Releases, add func(string) servers.Release) {
 		cache := t.TempDir()
 		r.Version = "~> 1.2"
 		want := func(version string) {
@@ -220,13 +221,13 @@ func TestEngineFromTheImage(t *testing.T) {
 	releases := servers.NewReleases(t)
 	want := func(constraint, version string) {
 		t.Helper()
-		got, err := Engine(t.Context(), Request{Name: Terraform, Version: constraint, Mirror: releases.URL}, "", t.TempDir())
+		got, err := Engine(t.Context(), protocol.EngineRequest{Name: protocol.Terraform, Version: constraint, Mirror: releases.URL}, "", t.TempDir())
 		if err != nil || got != (Binary{path, version}) {
 			t.Errorf("%q: got %v, %v; want %s", constraint, got, err, version)
 		}
 	}
 	want("", "1.15.5")
-	_, err := Engine(t.Context(), Request{Name: Terraform, Version: "1.5.7", Mirror: releases.URL}, "", t.TempDir())
+	_, err := Engine(t.Context(), protocol.EngineRequest{Name: protocol.Terraform, Version: "1.5.7", Mirror: releases.URL}, "", t.TempDir())
 	wantError(t, err, false, "has no Terraform 1.5.7")
 
 	info, err := os.Stat(path)

@@ -14,8 +14,8 @@ import (
 	"github.com/hashicorp/hcl/v2/hclwrite"
 	"github.com/zclconf/go-cty/cty"
 
+	"github.com/driftsafe/driftsafe/internal/fetch"
 	"github.com/driftsafe/driftsafe/internal/protocol"
-	"github.com/driftsafe/driftsafe/internal/source"
 )
 
 // DefaultWorkspace is the backend workspace that always exists.
@@ -167,6 +167,6 @@ func (m *Module) LocalState(workspace string) string {
 // CommittedState returns the name and the path of LocalState, if the source holds it.
 func (m *Module) CommittedState(workspace string) (name, path string, found bool) {
 	name = m.relative(m.LocalState(workspace))
-	path, err := source.Within(m.root, name)
+	path, err := fetch.Within(m.root, name)
 	return name, path, err == nil
 }

@@ -15,7 +15,7 @@ import (
 	"github.com/hashicorp/hcl/v2"
 	"github.com/zclconf/go-cty/cty"
 
-	"github.com/driftsafe/driftsafe/internal/source"
+	"github.com/driftsafe/driftsafe/internal/fetch"
 )
 
 // DataDir is the engine's folder inside a root module.
@@ -72,7 +72,7 @@ func Load(root, dir string, tofu bool) (*Module, error) {
 		return nil, err
 	}
 	dir = path.Clean(dir)
-	abs, err := source.Within(root, dir)
+	abs, err := fetch.Within(root, dir)
 	if err != nil {
 		return nil, specErrorf("source.path cannot be used: %v.", err)
 	}
@@ -123,7 +123,7 @@ func (m *Module) load(dir string) error {
 		if _, err := os.Stat(filepath.Join(m.root, target)); filepath.IsLocal(target) && errors.Is(err, fs.ErrNotExist) {
 			continue // The engine reports it, with file and line.
 		}
-		if _, err := source.Within(m.root, target); err != nil {
+		if _, err := fetch.Within(m.root, target); err != nil {
 			return specErrorf("The module %q at %s:%d lies outside the source. Move it into the source, or call it by a git URL.",
 				c.name, c.at.Filename, c.at.Start.Line)
 		}
@@ -140,7 +140,7 @@ func (m *Module) readFile(name string) ([]byte, error) {
 	if !filepath.IsAbs(name) {
 		inSource = filepath.Join(m.relative(m.Dir), name)
 	}
-	file, err := source.Within(m.root, inSource)
+	file, err := fetch.Within(m.root, inSource)
 	if err != nil {
 		return nil, specErrorf("The file %q cannot be used: %v.", name, err)
 	}

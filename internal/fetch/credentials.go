@@ -1,4 +1,4 @@
-package source
+package fetch
 
 import (
 	"crypto/sha256"
@@ -14,6 +14,8 @@ import (
 	"strings"
 
 	"golang.org/x/crypto/ssh"
+
+	"github.com/driftsafe/driftsafe/internal/source"
 )
 
 // credentials are the keys of a source's Secret, without the stray line ends
@@ -25,7 +27,7 @@ type credentials struct {
 	dockerConfig, proxy             string
 }
 
-func (r Remote) value(keys ...string) string {
+func credential(r source.Remote, keys ...string) string {
 	for _, key := range keys {
 		text := strings.TrimPrefix(string(r.Credentials[key]), "\ufeff")
 		if text = strings.Trim(strings.ReplaceAll(text, "\r\n", "\n"), "\r\n"); text != "" {
@@ -35,32 +37,32 @@ func (r Remote) value(keys ...string) string {
 	return ""
 }
 
-func (r Remote) credentials() credentials {
+func credentialsOf(r source.Remote) credentials {
 	return credentials{
-		username:     r.value("username"),
-		password:     r.value("password"),
-		bearerToken:  strings.TrimSpace(r.value("bearerToken")),
-		ca:           r.value("ca.crt", "caFile"),
-		cert:         r.value("tls.crt", "certFile"),
-		key:          r.value("tls.key", "keyFile"),
-		identity:     r.value("identity"),
-		knownHosts:   r.value("known_hosts"),
-		dockerConfig: r.value(".dockerconfigjson"),
-		proxy:        strings.TrimSpace(r.value("address")),
+		username:     credential(r, "username"),
+		password:     credential(r, "password"),
+		bearerToken:  strings.TrimSpace(credential(r, "bearerToken")),
+		ca:           credential(r, "ca.crt", "caFile"),
+		cert:         credential(r, "tls.crt", "certFile"),
+		key:          credential(r, "tls.key", "keyFile"),
+		identity:     credential(r, "identity"),
+		knownHosts:   credential(r, "known_hosts"),
+		dockerConfig: credential(r, ".dockerconfigjson"),
+		proxy:        strings.TrimSpace(credential(r, "address")),
 	}
 }
 
 // WebhookToken returns the secret that signs this source's push webhooks.
-func (r Remote) WebhookToken() string { return r.value("webhookToken") }
+func WebhookToken(r source.Remote) string { return credential(r, "webhookToken") }
 
 // Identity is equal for Remotes that one call of List serves: those with the
 // same repository and credentials. It reveals neither.
-func (r Remote) Identity() string {
+func Identity(r source.Remote) string {
 	tag := ""
-	if r.Kind == OCI {
+	if r.Kind == source.OCI {
 		tag = r.Ref
 	}
-	sum := sha256.Sum256(fmt.Appendf(nil, "%q %q %q %t %q", r.Kind, r.URL, tag, r.Insecure, r.credentials()))
+	sum := sha256.Sum256(fmt.Appendf(nil, "%q %q %q %t %q", r.Kind, r.URL, tag, r.Insecure, credentialsOf(r)))
 	return hex.EncodeToString(sum[:])
 }
 
@@ -92,7 +94,7 @@ func (c credentials) tlsConfig() (*tls.Config, error) {
 	if c.ca != "" {
 		pool, err := x509.SystemCertPool()
 		if err != nil {
-			return nil, fail(SourceUnavailable, "cannot read the image's CA certificates: %v", err)
+			return nil, fail(source.SourceUnavailable, "cannot read the image's CA certificates: %v", err)
 		}
 		if !pool.AppendCertsFromPEM([]byte(c.ca)) {
 			return nil, invalid("the key ca.crt of the source's Secret holds no certificate; it must be PEM, encoded in base64 only once")
@@ -133,9 +135,9 @@ func (c credentials) sshKey() (string, error) {
 const tokenLength = 20
 
 // Secrets returns the values to mask in logs of work on this Remote.
-func Secrets(r Remote) []string {
-	c := r.credentials()
-	values := []string{c.bearerToken, c.key, c.identity, c.dockerConfig, r.WebhookToken()}
+func Secrets(r source.Remote) []string {
+	c := credentialsOf(r)
+	values := []string{c.bearerToken, c.key, c.identity, c.dockerConfig, WebhookToken(r)}
 	login := func(user, password string) {
 		if password != "" {
 			values = append(values, password, url.QueryEscape(password), base64.StdEncoding.EncodeToString([]byte(user+":"+password)))

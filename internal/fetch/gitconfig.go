@@ -1,4 +1,4 @@
-package source
+package fetch
 
 import (
 	"cmp"
@@ -8,14 +8,16 @@ import (
 	"strings"
 
 	"al.essio.dev/pkg/shellescape"
+
+	"github.com/driftsafe/driftsafe/internal/source"
 )
 
 // GitEnv returns environment variables that give git the Remote's credentials,
 // for the Remote's host alone. The credentials themselves are written to
 // privateDir. The user's own git and ssh settings stay in force for other
 // hosts. It returns nothing for other kinds than Git.
-func GitEnv(r Remote, privateDir string) ([]string, error) {
-	if r.Kind != Git {
+func GitEnv(r source.Remote, privateDir string) ([]string, error) {
+	if r.Kind != source.Git {
 		return nil, nil
 	}
 	g, err := parseGit(r)

@@ -1,4 +1,4 @@
-package source
+package fetch
 
 import (
 	"cmp"
@@ -12,6 +12,8 @@ import (
 	"net/url"
 	"sync/atomic"
 	"time"
+
+	"github.com/driftsafe/driftsafe/internal/source"
 )
 
 // guardProxy is an HTTP proxy on loopback that lives as long as one gitClient.
@@ -31,7 +33,7 @@ func startGuardProxy(c credentials) (*guardProxy, error) {
 	}
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
-		return nil, fail(SourceUnavailable, "cannot listen on loopback: %v", err)
+		return nil, fail(source.SourceUnavailable, "cannot listen on loopback: %v", err)
 	}
 	p := &guardProxy{url: "http://" + listener.Addr().String(), transport: transport}
 	quiet := log.New(io.Discard, "", 0)
@@ -85,7 +87,7 @@ func (p *guardProxy) tunnel(w http.ResponseWriter, req *http.Request) error {
 	if err != nil {
 		return err
 	}
-	defer server.Close() //nolint:errcheck // Git sees a failure by itself.
+	defer server.Close() //nolint:errcheck // source.Git sees a failure by itself.
 	client, _, err := http.NewResponseController(w).Hijack()
 	if err != nil {
 		return err

@@ -1,4 +1,4 @@
-package source
+package fetch
 
 import (
 	"archive/tar"
@@ -18,6 +18,8 @@ import (
 
 	"github.com/zeebo/blake3"
 	"pgregory.net/rapid"
+
+	"github.com/driftsafe/driftsafe/internal/source"
 )
 
 // tarGz makes an archive of headers without content.
@@ -70,9 +72,9 @@ func TestUnpackRefuses(t *testing.T) {
 		"a cut-off file":         {tarGz(t, tar.Header{Name: "a", Size: 1}), "damaged"},
 		"a web page":             {[]byte("<html>canary</html>"), "another format"},
 	} {
-		t.Run(name, func(t *testing.T) { wantError(t, unpackAlone(t, Unpack, c.archive), InvalidSource, c.words) })
+		t.Run(name, func(t *testing.T) { wantError(t, unpackAlone(t, Unpack, c.archive), source.InvalidSource, c.words) })
 	}
-	wantError(t, unpackAlone(t, unpackZip, zipOf(t, "../x")), InvalidSource, "leaves the source")
+	wantError(t, unpackAlone(t, unpackZip, zipOf(t, "../x")), source.InvalidSource, "leaves the source")
 }
 
 func zipOf(tb testing.TB, name string) []byte {
@@ -90,11 +92,11 @@ func TestUnpackDigests(t *testing.T) {
 		fmt.Sprintf("sha512:%x", sha512.Sum512(archive)), fmt.Sprintf("blake3:%x", blake3.Sum256(archive)),
 	} {
 		must(t, Unpack(bytes.NewReader(archive), digest, t.TempDir()))
-		wantError(t, Unpack(bytes.NewReader(tarGz(t)), digest, t.TempDir()), InvalidSource, "does not match its digest")
+		wantError(t, Unpack(bytes.NewReader(tarGz(t)), digest, t.TempDir()), source.InvalidSource, "does not match its digest")
 		broken := io.MultiReader(bytes.NewReader(archive[:20]), iotest.ErrReader(io.ErrUnexpectedEOF))
-		wantError(t, Unpack(broken, digest, t.TempDir()), SourceUnavailable, "broke off")
+		wantError(t, Unpack(broken, digest, t.TempDir()), source.SourceUnavailable, "broke off")
 	}
-	wantError(t, Unpack(bytes.NewReader(archive), "md5:00", t.TempDir()), InvalidSource, "not supported")
+	wantError(t, Unpack(bytes.NewReader(archive), "md5:00", t.TempDir()), source.InvalidSource, "not supported")
 }
 
 func write(tb testing.TB, content files) string {
@@ -131,9 +133,9 @@ func TestPackTakesWhatPathsReach(t *testing.T) {
 }
 
 func TestWriteFilesRefuses(t *testing.T) {
-	wantError(t, WriteFiles(t.TempDir(), map[string][]byte{"../a": nil}), InvalidSource, "leaves the source")
-	wantError(t, WriteFiles(t.TempDir(), map[string][]byte{filepath.Join(t.TempDir(), "a"): nil}), InvalidSource, "leaves the source")
-	wantError(t, WriteFiles(t.TempDir(), map[string][]byte{"a": nil, "a/b": nil}), InvalidSource, "clashes")
+	wantError(t, WriteFiles(t.TempDir(), map[string][]byte{"../a": nil}), source.InvalidSource, "leaves the source")
+	wantError(t, WriteFiles(t.TempDir(), map[string][]byte{filepath.Join(t.TempDir(), "a"): nil}), source.InvalidSource, "leaves the source")
+	wantError(t, WriteFiles(t.TempDir(), map[string][]byte{"a": nil, "a/b": nil}), source.InvalidSource, "clashes")
 }
 
 func TestWithin(t *testing.T) {
@@ -145,7 +147,7 @@ func TestWithin(t *testing.T) {
 	}
 	for path, words := range map[string]string{"..": "leaves", "/env": "leaves", "out": "leaves", "env/../../x": "leaves", "Env": "has no"} {
 		_, err := Within(dir, path)
-		wantError(t, err, InvalidSource, words)
+		wantError(t, err, source.InvalidSource, words)
 	}
 }
 
@@ -181,7 +183,7 @@ func FuzzUnpack(f *testing.F) {
 		_, err := zipped.Write(data)
 		must(t, errors.Join(err, zipped.Close()))
 		for _, err := range []error{unpackAlone(t, Unpack, archive.Bytes()), unpackAlone(t, unpackZip, data)} {
-			var e *Error
+			var e *source.Error
 			if err != nil && !errors.As(err, &e) {
 				t.Fatalf("untyped error %v", err)
 			}

@@ -1,4 +1,4 @@
-package source
+package fetch
 
 import (
 	"bytes"
@@ -10,6 +10,8 @@ import (
 	"strings"
 	"syscall"
 	"time"
+
+	"github.com/driftsafe/driftsafe/internal/source"
 )
 
 // maxGitOutput bounds a listing of refs or of a tree.
@@ -26,7 +28,7 @@ type gitClient struct {
 
 // newGitClient prepares a client whose files live under tmpDir until close. A
 // guarded client, as the manager needs, reaches no forbidden address.
-func newGitClient(ctx context.Context, r Remote, tmpDir string, guarded bool) (*gitClient, error) {
+func newGitClient(ctx context.Context, r source.Remote, tmpDir string, guarded bool) (*gitClient, error) {
 	g, err := parseGit(r)
 	if err != nil {
 		return nil, err
@@ -56,7 +58,7 @@ func (c *gitClient) prepare(ctx context.Context, guarded bool) error {
 	case !guarded:
 		c.env = inherit("http_proxy", "https_proxy", "HTTPS_PROXY", "no_proxy", "NO_PROXY")
 		if proxy := os.Getenv("HTTP_PROXY"); proxy != "" && os.Getenv("http_proxy") == "" {
-			c.env = append(c.env, "http_proxy="+proxy) // Git reads this one only in lower case.
+			c.env = append(c.env, "http_proxy="+proxy) // source.Git reads this one only in lower case.
 		}
 	case c.overSSH():
 		if err := c.pinSSHAddress(ctx, files); err != nil {

@@ -1,4 +1,4 @@
-package source
+package fetch
 
 import (
 	"context"
@@ -11,6 +11,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/driftsafe/driftsafe/internal/source"
 )
 
 // Content returns a digest of what a commit holds at paths, from a checkout
@@ -24,7 +26,7 @@ func Content(ctx context.Context, dir, pin string, paths []string) (string, erro
 	tree, err := readTree(pin, func(args ...string) ([]byte, error) {
 		out, err := runGit(ctx, dir, nil, append([]string{"--git-dir=.git"}, args...)...)
 		if err != nil {
-			return nil, fail(SourceUnavailable, "cannot read commit %s in the checkout: %v", pin, err)
+			return nil, fail(source.SourceUnavailable, "cannot read commit %s in the checkout: %v", pin, err)
 		}
 		return out, nil
 	})
@@ -58,7 +60,7 @@ func (e treeEntry) isSubmodule() bool { return strings.HasPrefix(e.object, "1600
 // FetchTree downloads a commit's folders, without history or file contents, to
 // a folder under tmpDir that lives until Close. The context covers the Tree's
 // whole life, as Digest may have to download a link.
-func FetchTree(ctx context.Context, r Remote, pin, tmpDir string) (*Tree, error) {
+func FetchTree(ctx context.Context, r source.Remote, pin, tmpDir string) (*Tree, error) {
 	c, err := newGitClient(ctx, r, tmpDir, true)
 	if err != nil {
 		return nil, err

@@ -1,15 +1,17 @@
-package source
+package fetch
 
 import (
 	"net/url"
 	"regexp"
 	"strings"
 	"unicode"
+
+	"github.com/driftsafe/driftsafe/internal/source"
 )
 
 // gitRemote is a validated git Remote.
 type gitRemote struct {
-	Remote
+	source.Remote
 	// address is the URL that git is given. It holds no password.
 	address string
 	parsed  *url.URL
@@ -37,24 +39,24 @@ func splitGitURL(raw string) (*url.URL, error) {
 	if !strings.Contains(raw, "://") {
 		m := scpLike.FindStringSubmatch(raw)
 		if m == nil {
-			return nil, invalid("the git URL %q is a local path, which is not allowed; %s", redactURL(raw), advice)
+			return nil, invalid("the git URL %q is a local path, which is not allowed; %s", source.RedactURL(raw), advice)
 		}
 		u, err = &url.URL{Scheme: "ssh", User: url.User(m[1]), Host: m[2], Path: m[3]}, nil
 	}
 	switch {
 	case err != nil || strings.ContainsFunc(raw, unicode.IsControl):
-		return nil, invalid("the git URL %q does not parse; %s, and keep passwords in the source's Secret", redactURL(raw), advice)
+		return nil, invalid("the git URL %q does not parse; %s, and keep passwords in the source's Secret", source.RedactURL(raw), advice)
 	case u.Scheme != "https" && u.Scheme != "http" && u.Scheme != "ssh":
 		return nil, invalid("%s:// URLs are not allowed as a git source; %s", u.Scheme, advice)
 	case !hostName.MatchString(u.Hostname()):
-		return nil, invalid("the git URL %q has no valid host; %s", redactURL(raw), advice)
+		return nil, invalid("the git URL %q has no valid host; %s", source.RedactURL(raw), advice)
 	case u.RawQuery != "" || u.Fragment != "" || strings.Contains(u.Path, ".git//") || strings.Contains(u.Path, "?"):
 		return nil, invalid("the git URL must name only the repository; put a branch or tag in ref, and a folder in source.path")
 	}
 	return u, checkLiteral(u.Hostname())
 }
 
-func parseGit(r Remote) (*gitRemote, error) {
+func parseGit(r source.Remote) (*gitRemote, error) {
 	raw := strings.TrimSpace(r.URL)
 	u, err := splitGitURL(raw)
 	if err != nil {
@@ -63,7 +65,7 @@ func parseGit(r Remote) (*gitRemote, error) {
 	if ref := strings.TrimSpace(r.Ref); badRef.MatchString(ref) {
 		return nil, invalid("the ref %q is not a valid git name; use a branch, a tag or a full commit id", ref)
 	}
-	g := &gitRemote{Remote: r, address: raw, parsed: u, creds: r.credentials()}
+	g := &gitRemote{Remote: r, address: raw, parsed: u, creds: credentialsOf(r)}
 	password, hasPassword := u.User.Password()
 	if g.overSSH() {
 		switch {

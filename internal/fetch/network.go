@@ -1,4 +1,4 @@
-package source
+package fetch
 
 import (
 	"context"
@@ -12,6 +12,8 @@ import (
 	"time"
 
 	"golang.org/x/net/http/httpproxy"
+
+	"github.com/driftsafe/driftsafe/internal/source"
 )
 
 // forbidden reports whether a source may not be at this address. Link-local
@@ -22,7 +24,7 @@ var forbidden = func(addr netip.Addr) bool {
 	return addr.IsLinkLocalUnicast() || addr.IsLinkLocalMulticast() || addr.IsUnspecified()
 }
 
-func forbiddenError() *Error {
+func forbiddenError() *source.Error {
 	return invalid("the source leads to a link-local or unspecified address, which is not allowed; use the server's routable address")
 }
 
@@ -73,7 +75,7 @@ func (c credentials) proxyFor(req *http.Request) (*url.URL, error) {
 		return nil, err
 	}
 	// Behind a proxy, names often do not resolve here; that is no refusal.
-	var refusal *Error
+	var refusal *source.Error
 	if _, err := lookup(req.Context(), req.URL.Hostname()); errors.As(err, &refusal) {
 		return nil, refusal
 	}
@@ -97,9 +99,9 @@ func (c credentials) transport() (*http.Transport, error) {
 }
 
 // networkError explains a failed request without quoting the server.
-func networkError(what string, err error) *Error {
+func networkError(what string, err error) *source.Error {
 	var (
-		known   *Error
+		known   *source.Error
 		dns     *net.DNSError
 		untrust *tls.CertificateVerificationError
 		network net.Error
@@ -118,18 +120,18 @@ func networkError(what string, err error) *Error {
 	}
 }
 
-func unresolved(what string) *Error {
-	return fail(SourceUnavailable, "the host name of %s does not resolve; check the URL and the cluster's DNS", what)
+func unresolved(what string) *source.Error {
+	return fail(source.SourceUnavailable, "the host name of %s does not resolve; check the URL and the cluster's DNS", what)
 }
 
-func untrusted(what string) *Error {
-	return fail(SourceUnavailable, "the TLS certificate of %s is not trusted; check its names and dates, and put a private CA under ca.crt in the source's Secret", what)
+func untrusted(what string) *source.Error {
+	return fail(source.SourceUnavailable, "the TLS certificate of %s is not trusted; check its names and dates, and put a private CA under ca.crt in the source's Secret", what)
 }
 
-func timedOut(what string) *Error {
-	return fail(SourceUnavailable, "%s did not answer in time; check the server, the proxy and any NetworkPolicy", what)
+func timedOut(what string) *source.Error {
+	return fail(source.SourceUnavailable, "%s did not answer in time; check the server, the proxy and any NetworkPolicy", what)
 }
 
-func unreachable(what string) *Error {
-	return fail(SourceUnavailable, "cannot reach %s; check the URL, the server, the proxy and any NetworkPolicy", what)
+func unreachable(what string) *source.Error {
+	return fail(source.SourceUnavailable, "cannot reach %s; check the URL, the server, the proxy and any NetworkPolicy", what)
 }

@@ -1,4 +1,4 @@
-package source
+package fetch
 
 import (
 	"errors"
@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/driftsafe/driftsafe/internal/source"
 	"github.com/driftsafe/driftsafe/test/servers"
 )
 
@@ -13,40 +14,40 @@ var sshKeys = with(with(nil, "identity", "key"), "known_hosts", "host")
 
 func TestValidate(t *testing.T) {
 	for _, c := range []struct {
-		kind            Kind
+		kind            source.Kind
 		url, ref, words string
 	}{
-		{Git, "HTTPS://example.com/a/b", "feature/x", ""},
-		{Git, "git@example.com:a/b.git", "", ""},
-		{Git, "ssh://git@[2001:db8::1]:2222/a.git", "", ""},
-		{Git, "FILE:///srv/a.git", "", "file://"},
-		{Git, "/srv/a.git", "", "local path"},
-		{Git, "./a:b", "", "local path"},
-		{Git, "", "", "local path"},
-		{Git, "ext::true", "", "ext::"},
-		{Git, "git::https://example.com/a.git", "", "git::"},
-		{Git, "git://example.com/a.git", "", "git://"},
-		{Git, "ssh://-host/a.git", "", "no valid host"},
-		{Git, "-user@example.com:a.git", "", "plain user name"},
-		{Git, "ssh://me:canary@example.com/a.git", "", "no password"},
-		{Git, "https://me:canary/x@example.com/a.git", "", "does not parse"},
-		{Git, "https://example.com/a.git//modules/x", "", "source.path"},
-		{Git, "git@example.com:a.git?ref=v1", "", "in ref"},
-		{Git, "https://example.com/a.git", "--all", "not a valid git name"},
-		{OCI, "oci://example.com/a/b:v1\n", "", ""},
-		{OCI, "example.com/a/b:v1@sha256:" + strings.Repeat("a", 64), "", ""},
-		{OCI, "oci://example.com/A", "", "lower case"},
-		{OCI, "oci://module", "", "oci://registry/repository"},
-		{OCI, "oci://me:canary@example.com/a", "", "no user or password"},
-		{OCI, "file:///srv/a", "", "file://"},
+		{source.Git, "HTTPS://example.com/a/b", "feature/x", ""},
+		{source.Git, "git@example.com:a/b.git", "", ""},
+		{source.Git, "ssh://git@[2001:db8::1]:2222/a.git", "", ""},
+		{source.Git, "FILE:///srv/a.git", "", "file://"},
+		{source.Git, "/srv/a.git", "", "local path"},
+		{source.Git, "./a:b", "", "local path"},
+		{source.Git, "", "", "local path"},
+		{source.Git, "ext::true", "", "ext::"},
+		{source.Git, "git::https://example.com/a.git", "", "git::"},
+		{source.Git, "git://example.com/a.git", "", "git://"},
+		{source.Git, "ssh://-host/a.git", "", "no valid host"},
+		{source.Git, "-user@example.com:a.git", "", "plain user name"},
+		{source.Git, "ssh://me:canary@example.com/a.git", "", "no password"},
+		{source.Git, "https://me:canary/x@example.com/a.git", "", "does not parse"},
+		{source.Git, "https://example.com/a.git//modules/x", "", "source.path"},
+		{source.Git, "git@example.com:a.git?ref=v1", "", "in ref"},
+		{source.Git, "https://example.com/a.git", "--all", "not a valid git name"},
+		{source.OCI, "oci://example.com/a/b:v1\n", "", ""},
+		{source.OCI, "example.com/a/b:v1@sha256:" + strings.Repeat("a", 64), "", ""},
+		{source.OCI, "oci://example.com/A", "", "lower case"},
+		{source.OCI, "oci://module", "", "oci://registry/repository"},
+		{source.OCI, "oci://me:canary@example.com/a", "", "no user or password"},
+		{source.OCI, "file:///srv/a", "", "file://"},
 		{"Helm", "https://example.com", "", "unknown source kind"},
 	} {
 		t.Run(c.url, func(t *testing.T) {
-			err := Validate(Remote{Kind: c.kind, URL: c.url, Ref: c.ref, Credentials: sshKeys})
+			err := Validate(source.Remote{Kind: c.kind, URL: c.url, Ref: c.ref, Credentials: sshKeys})
 			if c.words == "" {
 				must(t, err)
 			} else {
-				wantError(t, err, InvalidSource, c.words)
+				wantError(t, err, source.InvalidSource, c.words)
 			}
 		})
 	}
@@ -88,21 +89,21 @@ func TestAddressesAreCheckedAfterResolution(t *testing.T) {
 	byName := strings.NewReplacer("127.0.0.1", "localhost").Replace
 	forbid(t, netip.Addr.IsLoopback)
 
-	for _, r := range []Remote{
-		{Kind: Git, URL: repo.URL},
-		{Kind: Git, URL: byName(repo.URL)},
-		{Kind: Git, URL: byName(secureRepo.URL), Credentials: secure.Credentials()},
-		{Kind: Git, URL: byName(repo.SSHURL), Credentials: plain.SSHCredentials()},
-		{Kind: Git, URL: byName(repo.URL), Credentials: with(nil, "address", proxy)},
-		{Kind: OCI, URL: byName(image), Insecure: true},
+	for _, r := range []source.Remote{
+		{Kind: source.Git, URL: repo.URL},
+		{Kind: source.Git, URL: byName(repo.URL)},
+		{Kind: source.Git, URL: byName(secureRepo.URL), Credentials: secure.Credentials()},
+		{Kind: source.Git, URL: byName(repo.SSHURL), Credentials: plain.SSHCredentials()},
+		{Kind: source.Git, URL: byName(repo.URL), Credentials: with(nil, "address", proxy)},
+		{Kind: source.OCI, URL: byName(image), Insecure: true},
 	} {
 		_, err := currentRevision(t.Context(), r)
-		wantError(t, err, InvalidSource, "link-local")
+		wantError(t, err, source.InvalidSource, "link-local")
 	}
-	_, err := FetchTree(t.Context(), Remote{Kind: Git, URL: byName(repo.URL)}, commit, "")
-	wantError(t, err, InvalidSource, "link-local")
+	_, err := FetchTree(t.Context(), source.Remote{Kind: source.Git, URL: byName(repo.URL)}, commit, "")
+	wantError(t, err, source.InvalidSource, "link-local")
 	_, err = openArtifact(t.Context(), byName(plain.URL))
-	wantError(t, err, InvalidSource, "link-local")
+	wantError(t, err, source.InvalidSource, "link-local")
 	if n := plain.Requests("") + secure.Requests("") + registry.Requests("") + int(used.Load()); n != 0 {
 		t.Errorf("%d requests got through", n)
 	}
@@ -113,11 +114,11 @@ func TestAddressesAreCheckedAfterRedirects(t *testing.T) {
 	front := redirectTo(t, hidden.URL)
 	forbid(t, func(addr netip.Addr) bool { return addr.String() == "127.0.0.2" })
 
-	_, err := currentRevision(t.Context(), Remote{Kind: Git, URL: front + "/team/infra.git"})
-	wantError(t, err, InvalidSource, "link-local")
+	_, err := currentRevision(t.Context(), source.Remote{Kind: source.Git, URL: front + "/team/infra.git"})
+	wantError(t, err, source.InvalidSource, "link-local")
 	_, err = openArtifact(t.Context(), front+"/a.tar.gz")
-	wantError(t, err, InvalidSource, "link-local")
-	if _, err = currentRevision(t.Context(), Remote{Kind: OCI, URL: strings.Replace(front, "http", "oci", 1) + "/infra", Insecure: true}); err == nil {
+	wantError(t, err, source.InvalidSource, "link-local")
+	if _, err = currentRevision(t.Context(), source.Remote{Kind: source.OCI, URL: strings.Replace(front, "http", "oci", 1) + "/infra", Insecure: true}); err == nil {
 		t.Error("the registry's redirect was followed")
 	}
 	if n := hidden.Requests(""); n != 0 {
@@ -130,9 +131,9 @@ func FuzzValidate(f *testing.F) {
 		f.Add(url, "main")
 	}
 	f.Fuzz(func(t *testing.T, url, ref string) {
-		for _, kind := range []Kind{Git, OCI} {
-			r := Remote{Kind: kind, URL: url, Ref: ref, Credentials: sshKeys}
-			var e *Error
+		for _, kind := range []source.Kind{source.Git, source.OCI} {
+			r := source.Remote{Kind: kind, URL: url, Ref: ref, Credentials: sshKeys}
+			var e *source.Error
 			if err := Validate(r); err != nil && !errors.As(err, &e) {
 				t.Fatalf("untyped error %v", err)
 			}

@@ -1,4 +1,4 @@
-package source
+package fetch
 
 import (
 	"errors"
@@ -9,6 +9,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/driftsafe/driftsafe/internal/source"
 )
 
 // linkedTree is a tree with symbolic links: a folder or a git commit. Names are
@@ -163,6 +165,6 @@ func Within(dir, path string) (string, error) {
 	return full, nil
 }
 
-func leavesSource(name string) *Error {
+func leavesSource(name string) *source.Error {
 	return invalid("the path %.200q leaves the source; use a relative path that stays inside it", name)
 }

@@ -1,10 +1,11 @@
-package source
+package fetch
 
 import (
 	"os/exec"
 	"strings"
 	"testing"
 
+	"github.com/driftsafe/driftsafe/internal/source"
 	"github.com/driftsafe/driftsafe/test/servers"
 )
 
@@ -16,8 +17,8 @@ func TestSparseCheckout(t *testing.T) {
 			repo.Submodule("apps/vendored", "../missing.git", strings.Repeat("a", 40))
 			repo.Commit(files{"env/common.tfvars": "# common", "env/-prod 1/main.tf": "# prod", "env/dev/main.tf": "# dev", "apps/large.bin": "large"})
 
-			r := Remote{
-				Kind: Git, URL: repo.URL, Credentials: server.Credentials(), Submodules: true,
+			r := source.Remote{
+				Kind: source.Git, URL: repo.URL, Credentials: server.Credentials(), Submodules: true,
 				Sparse: []string{"./modules/*", "lib/net", "env/-prod 1/", "-absent"},
 			}
 			dir := checkout(t, r)
@@ -36,7 +37,7 @@ func TestSparseCheckout(t *testing.T) {
 func TestSparseCheckoutOfTheRootIsWhole(t *testing.T) {
 	_, repo, commit := newRepo(t)
 	for _, root := range []string{"", ".", "./"} {
-		wantFiles(t, checkout(t, Remote{Kind: Git, URL: repo.URL, Sparse: []string{"env", root}}), module)
+		wantFiles(t, checkout(t, source.Remote{Kind: source.Git, URL: repo.URL, Sparse: []string{"env", root}}), module)
 	}
-	wantError(t, Fetch(t.Context(), Remote{Kind: Git, URL: repo.URL, Sparse: []string{"../env"}}, commit, t.TempDir()), InvalidSource, "../env")
+	wantError(t, Fetch(t.Context(), source.Remote{Kind: source.Git, URL: repo.URL, Sparse: []string{"../env"}}, commit, t.TempDir()), source.InvalidSource, "../env")
 }

@@ -1,4 +1,4 @@
-package source
+package fetch
 
 import (
 	"fmt"
@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/driftsafe/driftsafe/internal/source"
 	"github.com/driftsafe/driftsafe/test/servers"
 )
 
@@ -44,7 +45,7 @@ func TestContentChangesExactlyWithWhatPathsReach(t *testing.T) {
 	step("a mode", true, nil)
 
 	_, err := Content(t.Context(), repo.Dir, repo.Commit(nil), []string{"../x"})
-	wantError(t, err, InvalidSource, "leaves the source")
+	wantError(t, err, source.InvalidSource, "leaves the source")
 }
 
 func TestTreeAgreesWithCheckout(t *testing.T) {
@@ -53,7 +54,7 @@ func TestTreeAgreesWithCheckout(t *testing.T) {
 			server, repo, _ := newRepo(t, append(opts, servers.TLS(), servers.BasicAuth("me", password))...)
 			repo.Symlink("env/p.tf", "../main.tf")
 			commit := repo.Commit(nil)
-			r, tmp := Remote{Kind: Git, URL: repo.URL, Credentials: server.Credentials()}, t.TempDir()
+			r, tmp := source.Remote{Kind: source.Git, URL: repo.URL, Credentials: server.Credentials()}, t.TempDir()
 			tree, err := FetchTree(t.Context(), r, commit, tmp)
 			must(t, err)
 			objects, err := tree.git("rev-list", "--objects", "--missing=print", commit)
@@ -81,7 +82,7 @@ func BenchmarkTreeDigest(b *testing.B) {
 	for i := range 20_000 {
 		content[fmt.Sprintf("team%d/file%d.tf", i%200, i)] = "#"
 	}
-	tree, err := FetchTree(b.Context(), Remote{Kind: Git, URL: repo.URL}, repo.Commit(content), "")
+	tree, err := FetchTree(b.Context(), source.Remote{Kind: source.Git, URL: repo.URL}, repo.Commit(content), "")
 	must(b, err)
 	defer tree.Close()
 	for b.Loop() {

@@ -1,4 +1,4 @@
-package source
+package fetch
 
 import (
 	"context"
@@ -6,6 +6,8 @@ import (
 	"strings"
 
 	"github.com/google/go-containerregistry/pkg/name"
+
+	"github.com/driftsafe/driftsafe/internal/source"
 )
 
 // Listing is what a remote offered at one moment: all refs of a git repository,
@@ -16,24 +18,24 @@ type Listing struct {
 	commits map[string]string
 	// head is the default branch, if the server names it.
 	head string
-	tag  *Revision
+	tag  *source.Revision
 }
 
 // Pinned returns the revision of a Remote that names a commit or a digest, and
 // so needs no Listing.
-func Pinned(r Remote) (Revision, bool) {
+func Pinned(r source.Remote) (source.Revision, bool) {
 	switch r.Kind {
-	case Git:
+	case source.Git:
 		if ref := strings.ToLower(strings.TrimSpace(r.Ref)); commitID.MatchString(ref) {
-			return Revision{Name: objectFormat(ref) + ":" + ref, Pin: ref}, true
+			return source.Revision{Name: objectFormat(ref) + ":" + ref, Pin: ref}, true
 		}
-	case OCI:
-		ref, _ := parseOCI(r) // An invalid Remote is not pinned.
+	case source.OCI:
+		ref, _ := parseOCI(r) // An invalid source.Remote is not pinned.
 		if digest, ok := ref.(name.Digest); ok {
-			return Revision{Name: digest.DigestStr(), Pin: digest.DigestStr()}, true
+			return source.Revision{Name: digest.DigestStr(), Pin: digest.DigestStr()}, true
 		}
 	}
-	return Revision{}, false
+	return source.Revision{}, false
 }
 
 func objectFormat(commit string) string {
@@ -45,15 +47,15 @@ func objectFormat(commit string) string {
 
 // List asks a git or OCI remote what it has. Temporary files go under tmpDir,
 // or the system's folder if that is empty.
-func List(ctx context.Context, r Remote, tmpDir string) (*Listing, error) {
+func List(ctx context.Context, r source.Remote, tmpDir string) (*Listing, error) {
 	switch r.Kind {
-	case OCI:
+	case source.OCI:
 		rev, err := resolveOCI(ctx, r)
 		if err != nil {
 			return nil, err
 		}
 		return &Listing{tag: &rev}, nil
-	case Git:
+	case source.Git:
 		c, err := newGitClient(ctx, r, tmpDir, true)
 		if err != nil {
 			return nil, err
@@ -93,7 +95,7 @@ var shortCommit = regexp.MustCompile(`^[0-9a-fA-F]{7,39}$`)
 
 // Revision looks up a Remote's Ref. A branch wins over a tag of the same name,
 // so that pushing a tag cannot get around a branch's protection.
-func (l *Listing) Revision(ref string) (Revision, error) {
+func (l *Listing) Revision(ref string) (source.Revision, error) {
 	if l.tag != nil {
 		return *l.tag, nil
 	}
@@ -107,15 +109,15 @@ func (l *Listing) Revision(ref string) (Revision, error) {
 	}
 	for _, candidate := range candidates {
 		if commit, ok := l.commits[candidate]; ok {
-			return Revision{Name: label + "@" + objectFormat(commit) + ":" + commit, Pin: commit}, nil
+			return source.Revision{Name: label + "@" + objectFormat(commit) + ":" + commit, Pin: commit}, nil
 		}
 	}
 	switch {
 	case candidates[0] == "HEAD":
-		return Revision{}, fail(RefNotFound, "%s has no default branch; push a commit, or set ref", l.repository)
+		return source.Revision{}, fail(source.RefNotFound, "%s has no default branch; push a commit, or set ref", l.repository)
 	case shortCommit.MatchString(ref):
-		return Revision{}, fail(RefNotFound, "%s has no branch or tag %q; to name a commit, write its full id", l.repository, ref)
+		return source.Revision{}, fail(source.RefNotFound, "%s has no branch or tag %q; to name a commit, write its full id", l.repository, ref)
 	default:
-		return Revision{}, fail(RefNotFound, "%s has no branch or tag %q; push it, or correct ref", l.repository, ref)
+		return source.Revision{}, fail(source.RefNotFound, "%s has no branch or tag %q; push it, or correct ref", l.repository, ref)
 	}
 }

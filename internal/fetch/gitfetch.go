@@ -1,4 +1,4 @@
-package source
+package fetch
 
 import (
 	"context"
@@ -8,9 +8,11 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/driftsafe/driftsafe/internal/source"
 )
 
-func fetchGit(ctx context.Context, r Remote, commit, dir string) error {
+func fetchGit(ctx context.Context, r source.Remote, commit, dir string) error {
 	c, err := newGitClient(ctx, r, "", false)
 	if err != nil {
 		return err
@@ -72,7 +74,7 @@ func (c *gitClient) fetchCommit(ctx context.Context, commit, dir string, options
 		_, err := c.run(ctx, dir, append(command, args...)...)
 		return err
 	}
-	if err := fetch("--depth=1", "origin", commit); !hasReason(err, RefNotFound) {
+	if err := fetch("--depth=1", "origin", commit); !hasReason(err, source.RefNotFound) {
 		return err
 	}
 	// Some servers give out only what a ref points at. The commit is then
@@ -85,7 +87,7 @@ func (c *gitClient) fetchCommit(ctx context.Context, commit, dir string, options
 		return err
 	}
 	if _, err := c.run(ctx, dir, "cat-file", "-e", commit+"^{commit}"); err != nil {
-		return fail(RefNotFound, "%s has no commit %s; check ref, and that the commit was pushed and not rewritten", c, commit)
+		return fail(source.RefNotFound, "%s has no commit %s; check ref, and that the commit was pushed and not rewritten", c, commit)
 	}
 	return nil
 }
@@ -103,7 +105,7 @@ func (c *gitClient) fetchSubmodules(ctx context.Context, dir string) error {
 		return err
 	}
 	err = update("--depth=1")
-	if hasReason(err, RefNotFound) {
+	if hasReason(err, source.RefNotFound) {
 		// As in fetchCommit. Git does not deepen the shallow clones, so start again.
 		if _, err := c.run(ctx, dir, "submodule", "deinit", "--all", "--force"); err != nil {
 			return err
@@ -113,7 +115,7 @@ func (c *gitClient) fetchSubmodules(ctx context.Context, dir string) error {
 		}
 		err = update()
 	}
-	var e *Error
+	var e *source.Error
 	if errors.As(err, &e) {
 		e.Message = "while fetching submodules, which get the source's credentials only on its own host: " + e.Message
 	}

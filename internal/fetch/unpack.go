@@ -1,4 +1,4 @@
-package source
+package fetch
 
 import (
 	"archive/tar"
@@ -15,6 +15,8 @@ import (
 	"strings"
 
 	"github.com/zeebo/blake3"
+
+	"github.com/driftsafe/driftsafe/internal/source"
 )
 
 // Unpack extracts a tar.gz archive into dir, within MaxBytes and MaxFiles. It
@@ -54,13 +56,13 @@ func verified(r io.Reader, digest string, consume func(io.Reader) error) error {
 	}
 	stream := &download{Reader: io.TeeReader(r, h)}
 	consumeErr := consume(stream)
-	var known *Error
+	var known *source.Error
 	_, err = io.Copy(io.Discard, stream)
 	switch {
 	case errors.As(err, &known):
 		return known
 	case err != nil:
-		return fail(SourceUnavailable, "the download of the source broke off or was corrupted; check its server and the network")
+		return fail(source.SourceUnavailable, "the download of the source broke off or was corrupted; check its server and the network")
 	case digest != "" && hex.EncodeToString(h.Sum(nil)) != want:
 		return invalid("the source archive does not match its digest %s; publish it again, and check what lies between here and its server", digest)
 	case consumeErr != nil && !errors.As(consumeErr, &known):

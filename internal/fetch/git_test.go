@@ -1,4 +1,4 @@
-package source
+package fetch
 
 import (
 	"encoding/pem"
@@ -18,6 +18,7 @@ import (
 
 	"golang.org/x/crypto/ssh"
 
+	"github.com/driftsafe/driftsafe/internal/source"
 	"github.com/driftsafe/driftsafe/internal/testtool"
 	"github.com/driftsafe/driftsafe/test/servers"
 )
@@ -31,7 +32,7 @@ func TestGitOverHTTP(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			server, repo, _ := newRepo(t, opts...)
-			dir := checkout(t, Remote{Kind: Git, URL: repo.URL + "/\n", Credentials: savedOnWindows(server.Credentials())})
+			dir := checkout(t, source.Remote{Kind: source.Git, URL: repo.URL + "/\n", Credentials: savedOnWindows(server.Credentials())})
 			wantFiles(t, dir, module)
 		})
 	}
@@ -40,7 +41,9 @@ func TestGitOverHTTP(t *testing.T) {
 func TestGitOverSSH(t *testing.T) {
 	server, repo, commit := newRepo(t)
 	good, other := server.SSHCredentials(), servers.NewGit(t).SSHCredentials()
-	remote := func(data map[string][]byte) Remote { return Remote{Kind: Git, URL: repo.SSHURL, Credentials: data} }
+	remote := func(data map[string][]byte) source.Remote {
+		return source.Remote{Kind: source.Git, URL: repo.SSHURL, Credentials: data}
+	}
 	wantFiles(t, checkout(t, remote(savedOnWindows(good))), module)
 
 	key, err := ssh.ParseRawPrivateKey(good["identity"])
@@ -51,12 +54,12 @@ func TestGitOverSSH(t *testing.T) {
 	_, err = currentRevision(t.Context(), remote(with(locked, "password", password+"\n")))
 	must(t, err)
 
-	wantRefusal(t, remote(locked), commit, InvalidSource, "passphrase")
-	wantRefusal(t, remote(with(good, "identity", "ssh-ed25519 canary")), commit, InvalidSource, "no SSH private key")
-	wantRefusal(t, remote(with(good, "known_hosts", "")), commit, InvalidSource, "ssh-keyscan")
-	wantRefusal(t, remote(with(good, "known_hosts", string(other["known_hosts"]))), commit, SourceAuthFailed, "host key")
-	wantRefusal(t, remote(with(good, "identity", string(other["identity"]))), commit, SourceAuthFailed, "refused the SSH key")
-	wantRefusal(t, Remote{Kind: Git, URL: repo.SSHURL + "x", Credentials: good}, commit, SourceUnavailable, "no git repository")
+	wantRefusal(t, remote(locked), commit, source.InvalidSource, "passphrase")
+	wantRefusal(t, remote(with(good, "identity", "ssh-ed25519 canary")), commit, source.InvalidSource, "no SSH private key")
+	wantRefusal(t, remote(with(good, "known_hosts", "")), commit, source.InvalidSource, "ssh-keyscan")
+	wantRefusal(t, remote(with(good, "known_hosts", string(other["known_hosts"]))), commit, source.SourceAuthFailed, "host key")
+	wantRefusal(t, remote(with(good, "identity", string(other["identity"]))), commit, source.SourceAuthFailed, "refused the SSH key")
+	wantRefusal(t, source.Remote{Kind: source.Git, URL: repo.SSHURL + "x", Credentials: good}, commit, source.SourceUnavailable, "no git repository")
 }
 
 func TestGitRefs(t *testing.T) {
@@ -68,23 +71,23 @@ func TestGitRefs(t *testing.T) {
 	second := repo.Commit(files{"main.tf": "# two"})
 	repo.Git("branch", "both")
 
-	for ref, want := range map[string]Revision{
-		"":                     {"main@sha1:" + second, second},
-		"main\n":               {"main@sha1:" + second, second},
-		"v1":                   {"v1@sha1:" + first, first},
-		"light":                {"light@sha1:" + first, first},
-		"both":                 {"both@sha1:" + second, second},
-		"refs/tags/both":       {"refs/tags/both@sha1:" + first, first},
-		"refs/pull/7/head":     {"refs/pull/7/head@sha1:" + first, first},
-		strings.ToUpper(first): {"sha1:" + first, first},
+	for ref, want := range map[string]source.Revision{
+		"":                     {Name: "main@sha1:" + second, Pin: second},
+		"main\n":               {Name: "main@sha1:" + second, Pin: second},
+		"v1":                   {Name: "v1@sha1:" + first, Pin: first},
+		"light":                {Name: "light@sha1:" + first, Pin: first},
+		"both":                 {Name: "both@sha1:" + second, Pin: second},
+		"refs/tags/both":       {Name: "refs/tags/both@sha1:" + first, Pin: first},
+		"refs/pull/7/head":     {Name: "refs/pull/7/head@sha1:" + first, Pin: first},
+		strings.ToUpper(first): {Name: "sha1:" + first, Pin: first},
 	} {
-		if got, err := currentRevision(t.Context(), Remote{Kind: Git, URL: repo.URL, Ref: ref}); err != nil || got != want {
+		if got, err := currentRevision(t.Context(), source.Remote{Kind: source.Git, URL: repo.URL, Ref: ref}); err != nil || got != want {
 			t.Errorf("ref %q: got %v, %v; want %v", ref, got, err, want)
 		}
 	}
 	for ref, words := range map[string]string{"mian": `no branch or tag "mian"`, first[:8]: "full id"} {
-		_, err := currentRevision(t.Context(), Remote{Kind: Git, URL: repo.URL, Ref: ref})
-		wantError(t, err, RefNotFound, words)
+		_, err := currentRevision(t.Context(), source.Remote{Kind: source.Git, URL: repo.URL, Ref: ref})
+		wantError(t, err, source.RefNotFound, words)
 	}
 }
 
@@ -93,14 +96,14 @@ func TestFetchTakesThePinnedCommit(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			server, repo, first := newRepo(t, opts...)
 			repo.Commit(files{"main.tf": "# two"})
-			for _, r := range []Remote{{Kind: Git, URL: repo.URL}, {Kind: Git, URL: repo.SSHURL, Credentials: server.SSHCredentials()}} {
+			for _, r := range []source.Remote{{Kind: source.Git, URL: repo.URL}, {Kind: source.Git, URL: repo.SSHURL, Credentials: server.SSHCredentials()}} {
 				dir := t.TempDir()
 				must(t, Fetch(t.Context(), r, first, dir))
 				wantFiles(t, dir, module)
 				if _, err := os.Stat(filepath.Join(dir, ".git", "shallow")); (err == nil) != (opts == nil) {
 					t.Errorf("shallow: %v", err)
 				}
-				wantError(t, Fetch(t.Context(), r, strings.Repeat("a", 40), t.TempDir()), RefNotFound, "has no commit")
+				wantError(t, Fetch(t.Context(), r, strings.Repeat("a", 40), t.TempDir()), source.RefNotFound, "has no commit")
 			}
 		})
 	}
@@ -109,22 +112,24 @@ func TestFetchTakesThePinnedCommit(t *testing.T) {
 func TestGitFailures(t *testing.T) {
 	server, repo, commit := newRepo(t, servers.TLS(), servers.BasicAuth("me", password))
 	good := server.Credentials()
-	remote := func(url string, data map[string][]byte) Remote { return Remote{Kind: Git, URL: url, Credentials: data} }
+	remote := func(url string, data map[string][]byte) source.Remote {
+		return source.Remote{Kind: source.Git, URL: url, Credentials: data}
+	}
 
-	wantRefusal(t, remote(repo.URL, with(good, "password", "canary")), commit, SourceAuthFailed, "refused access")
-	wantRefusal(t, remote(repo.URL, with(nil, "ca.crt", string(server.CA))), commit, SourceAuthFailed, "secretRef")
-	wantRefusal(t, remote(repo.URL, with(good, "ca.crt", "")), commit, SourceUnavailable, "ca.crt")
-	wantRefusal(t, remote(repo.URL, with(good, "ca.crt", "canary")), commit, InvalidSource, "no certificate")
-	wantRefusal(t, remote(repo.URL, with(good, "password", "canary\nhost=x")), commit, InvalidSource, "more than one line")
-	wantRefusal(t, remote(server.URL+"/certificates.git", good), commit, SourceUnavailable, "no git repository")
+	wantRefusal(t, remote(repo.URL, with(good, "password", "canary")), commit, source.SourceAuthFailed, "refused access")
+	wantRefusal(t, remote(repo.URL, with(nil, "ca.crt", string(server.CA))), commit, source.SourceAuthFailed, "secretRef")
+	wantRefusal(t, remote(repo.URL, with(good, "ca.crt", "")), commit, source.SourceUnavailable, "ca.crt")
+	wantRefusal(t, remote(repo.URL, with(good, "ca.crt", "canary")), commit, source.InvalidSource, "no certificate")
+	wantRefusal(t, remote(repo.URL, with(good, "password", "canary\nhost=x")), commit, source.InvalidSource, "more than one line")
+	wantRefusal(t, remote(server.URL+"/certificates.git", good), commit, source.SourceUnavailable, "no git repository")
 	_, err := currentRevision(t.Context(), remote(server.Repo("empty").URL, good))
-	wantError(t, err, RefNotFound, "no default branch")
+	wantError(t, err, source.RefNotFound, "no default branch")
 	server.SetDown(true)
-	wantRefusal(t, remote(repo.URL, good), commit, SourceUnavailable, "failing")
+	wantRefusal(t, remote(repo.URL, good), commit, source.SourceUnavailable, "failing")
 
 	hangsUp := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) }))
 	defer hangsUp.Close()
-	wantRefusal(t, remote(hangsUp.URL+"/a.git", nil), commit, SourceUnavailable, "cannot reach")
+	wantRefusal(t, remote(hangsUp.URL+"/a.git", nil), commit, source.SourceUnavailable, "cannot reach")
 }
 
 func TestPasswordInURL(t *testing.T) {
@@ -132,7 +137,7 @@ func TestPasswordInURL(t *testing.T) {
 	u, err := url.Parse(repo.URL)
 	must(t, err)
 	u.User = url.UserPassword("me", password)
-	r := Remote{Kind: Git, URL: u.String()}
+	r := source.Remote{Kind: source.Git, URL: u.String()}
 	config, err := os.ReadFile(filepath.Join(checkout(t, r), ".git", "config"))
 	must(t, err)
 	masked := r.URL + " " + password
@@ -143,7 +148,7 @@ func TestPasswordInURL(t *testing.T) {
 		t.Errorf("the password shows in %s", text)
 	}
 	server.SetDown(true)
-	wantRefusal(t, r, commit, SourceUnavailable, repo.URL)
+	wantRefusal(t, r, commit, source.SourceUnavailable, repo.URL)
 }
 
 func TestSubmodules(t *testing.T) {
@@ -156,7 +161,7 @@ func TestSubmodules(t *testing.T) {
 			outer.Commit(files{"o.tf": "later"})
 			repo.Commit(nil)
 
-			r := Remote{Kind: Git, URL: repo.URL, Credentials: server.Credentials()}
+			r := source.Remote{Kind: source.Git, URL: repo.URL, Credentials: server.Credentials()}
 			wantFiles(t, checkout(t, r), module)
 			r.Submodules = true
 			wantFiles(t, filepath.Join(checkout(t, r), "lib"), files{"o.tf": "pinned", "inner/i.tf": "i"})
@@ -170,8 +175,8 @@ func TestLocalSubmodulesAreRefused(t *testing.T) {
 	commit := local.Commit(module)
 	for _, url := range []string{"file://" + local.Dir, local.Dir, "ext::true"} {
 		repo.Submodule("lib", url, commit)
-		err := Fetch(t.Context(), Remote{Kind: Git, URL: repo.URL, Submodules: true}, repo.Commit(nil), t.TempDir())
-		wantError(t, err, InvalidSource, "file://")
+		err := Fetch(t.Context(), source.Remote{Kind: source.Git, URL: repo.URL, Submodules: true}, repo.Commit(nil), t.TempDir())
+		wantError(t, err, source.InvalidSource, "file://")
 	}
 }
 
@@ -183,7 +188,7 @@ func TestGitLinks(t *testing.T) {
 	repo.Symlink("env/absolute", repo.Dir)
 	repo.Symlink("env/loop", "loop")
 	repo.Commit(nil)
-	dir := checkout(t, Remote{Kind: Git, URL: repo.URL})
+	dir := checkout(t, source.Remote{Kind: source.Git, URL: repo.URL})
 	wantFiles(t, filepath.Join(dir, "env"), files{"shared.tf": "-> ../main.tf", "up": "-> .."})
 }
 
@@ -198,14 +203,14 @@ func redirectTo(t *testing.T, base string) string {
 func TestRedirects(t *testing.T) {
 	open, repo, commit := newRepo(t)
 	moved := redirectTo(t, open.URL) + "/team/infra.git"
-	wantFiles(t, checkout(t, Remote{Kind: Git, URL: moved}), module)
-	wantRefusal(t, Remote{Kind: Git, URL: moved, Credentials: with(nil, "bearerToken", "canary")}, commit, SourceUnavailable, "final URL")
-	wantRefusal(t, Remote{Kind: Git, URL: redirectTo(t, "file://"+repo.Dir)}, commit, InvalidSource, "file://")
+	wantFiles(t, checkout(t, source.Remote{Kind: source.Git, URL: moved}), module)
+	wantRefusal(t, source.Remote{Kind: source.Git, URL: moved, Credentials: with(nil, "bearerToken", "canary")}, commit, source.SourceUnavailable, "final URL")
+	wantRefusal(t, source.Remote{Kind: source.Git, URL: redirectTo(t, "file://"+repo.Dir)}, commit, source.InvalidSource, "file://")
 
 	// The password would fit there, had it been sent.
 	private, _, commit := newRepo(t, servers.BasicAuth("me", password))
-	r := Remote{Kind: Git, URL: redirectTo(t, private.URL) + "/team/infra.git", Credentials: private.Credentials()}
-	wantRefusal(t, r, commit, SourceAuthFailed, "refused access")
+	r := source.Remote{Kind: source.Git, URL: redirectTo(t, private.URL) + "/team/infra.git", Credentials: private.Credentials()}
+	wantRefusal(t, r, commit, source.SourceAuthFailed, "refused access")
 }
 
 // newProxy starts a proxy that wants a password, and counts what it lets through.
@@ -241,7 +246,7 @@ func TestProxy(t *testing.T) {
 	address, used := newProxy(t)
 	for _, opts := range [][]servers.Option{nil, {servers.TLS()}} {
 		server, repo, commit := newRepo(t, opts...)
-		r := Remote{Kind: Git, URL: repo.URL, Credentials: with(server.Credentials(), "address", address+"\n")}
+		r := source.Remote{Kind: source.Git, URL: repo.URL, Credentials: with(server.Credentials(), "address", address+"\n")}
 		_, err := currentRevision(t.Context(), r)
 		must(t, err)
 		byManager := used.Swap(0)
@@ -262,7 +267,7 @@ func TestGitEnvServesOnlyTheSourcesHost(t *testing.T) {
 	t.Setenv("GIT_CONFIG_GLOBAL", userConfig)
 	t.Setenv("GIT_SSL_CAINFO", servers.NewArtifacts(t, servers.TLS()).CAFile)
 
-	list := func(r Remote, url string) error {
+	list := func(r source.Remote, url string) error {
 		env, err := GitEnv(r, filepath.Join(t.TempDir(), "it's private"))
 		must(t, err)
 		if strings.Contains(strings.Join(env, " "), "canary") {
@@ -272,10 +277,10 @@ func TestGitEnvServesOnlyTheSourcesHost(t *testing.T) {
 		cmd.Dir, cmd.Env = t.TempDir(), append(os.Environ(), env...)
 		return cmd.Run()
 	}
-	https := Remote{Kind: Git, URL: repo.URL, Credentials: server.Credentials()}
+	https := source.Remote{Kind: source.Git, URL: repo.URL, Credentials: server.Credentials()}
 	must(t, list(https, sibling.URL))
 	must(t, list(https, "mine:modules.git"))
-	must(t, list(Remote{Kind: Git, URL: repo.SSHURL, Credentials: server.SSHCredentials()}, sibling.SSHURL))
+	must(t, list(source.Remote{Kind: source.Git, URL: repo.SSHURL, Credentials: server.SSHCredentials()}, sibling.SSHURL))
 	if list(https, elsewhere.URL) == nil {
 		t.Error("another host got the password")
 	}
@@ -285,7 +290,7 @@ func TestEnginesFetchModulesWithGitEnv(t *testing.T) {
 	server, repo, _ := newRepo(t, servers.TLS(), servers.BasicAuth("me", password))
 	for _, release := range []string{"terraform-1.5.7", "tofu-1.11.5"} {
 		for url, data := range map[string]map[string][]byte{repo.URL: server.Credentials(), repo.SSHURL: server.SSHCredentials()} {
-			env, err := GitEnv(Remote{Kind: Git, URL: url, Credentials: data}, t.TempDir())
+			env, err := GitEnv(source.Remote{Kind: source.Git, URL: url, Credentials: data}, t.TempDir())
 			must(t, err)
 			cmd := exec.Command(testtool.Engine(t, release), "get", "-no-color")
 			cmd.Dir = write(t, files{"main.tf": `module "a" { source = "git::` + url + `//modules/a?ref=main" }`})

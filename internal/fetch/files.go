@@ -1,4 +1,4 @@
-package source
+package fetch
 
 import (
 	"errors"
@@ -11,6 +11,8 @@ import (
 	"slices"
 	"strings"
 	"syscall"
+
+	"github.com/driftsafe/driftsafe/internal/source"
 )
 
 // Limits of an archive, once unpacked.
@@ -49,7 +51,7 @@ func extract(dir string, fill func(*extractor) error) error {
 	return err
 }
 
-func tooLarge() *Error {
+func tooLarge() *source.Error {
 	return invalid("the source expands past the limit of %d MiB or %d files; package only what the module needs", MaxBytes>>20, MaxFiles)
 }
 

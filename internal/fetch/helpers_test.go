@@ -1,4 +1,4 @@
-package source
+package fetch
 
 import (
 	"context"
@@ -10,6 +10,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/driftsafe/driftsafe/internal/source"
 	"github.com/driftsafe/driftsafe/test/servers"
 )
 
@@ -28,7 +29,7 @@ func must(tb testing.TB, err error) {
 // wantError also checks that the message leaks nothing.
 func wantError(t *testing.T, err error, reason, words string) {
 	t.Helper()
-	var e *Error
+	var e *source.Error
 	if !errors.As(err, &e) || e.Reason != reason || !strings.Contains(e.Message, words) {
 		t.Fatalf("got %#v, want %s with %q", err, reason, words)
 	}
@@ -64,7 +65,7 @@ func wantFiles(t *testing.T, dir string, want files) {
 }
 
 // checkout resolves and fetches r, as the manager and the runner do.
-func checkout(t *testing.T, r Remote) string {
+func checkout(t *testing.T, r source.Remote) string {
 	t.Helper()
 	rev, err := currentRevision(t.Context(), r)
 	must(t, err)
@@ -74,7 +75,7 @@ func checkout(t *testing.T, r Remote) string {
 }
 
 // wantRefusal checks that both the manager and the runner get the error.
-func wantRefusal(t *testing.T, r Remote, pin, reason, words string) {
+func wantRefusal(t *testing.T, r source.Remote, pin, reason, words string) {
 	t.Helper()
 	_, err := currentRevision(t.Context(), r)
 	wantError(t, err, reason, words)
@@ -107,16 +108,16 @@ func newRepo(tb testing.TB, opts ...servers.Option) (*servers.Git, *servers.Repo
 var module = files{"main.tf": "# one", "modules/a/main.tf": "# a"}
 
 // currentRevision pins a Remote to the revision that it has now, as the poller does.
-func currentRevision(ctx context.Context, r Remote) (Revision, error) {
+func currentRevision(ctx context.Context, r source.Remote) (source.Revision, error) {
 	if err := Validate(r); err != nil {
-		return Revision{}, err
+		return source.Revision{}, err
 	}
 	if rev, ok := Pinned(r); ok {
 		return rev, nil
 	}
 	listing, err := List(ctx, r, "")
 	if err != nil {
-		return Revision{}, err
+		return source.Revision{}, err
 	}
 	return listing.Revision(r.Ref)
 }

@@ -1,4 +1,4 @@
-package source
+package fetch
 
 import (
 	"bytes"
@@ -7,7 +7,6 @@ import (
 	"errors"
 	"io"
 	"net/http"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -16,6 +15,8 @@ import (
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"github.com/google/go-containerregistry/pkg/v1/remote"
 	"github.com/google/go-containerregistry/pkg/v1/remote/transport"
+
+	"github.com/driftsafe/driftsafe/internal/source"
 )
 
 const (
@@ -23,23 +24,15 @@ const (
 	zipLayer  = "archive/zip"
 )
 
-var digestSuffix = regexp.MustCompile(`@sha256:[0-9a-fA-F]*\s*$`)
-
-// cutDigest splits an OCI URL before its @sha256:….
-func cutDigest(rawURL string) (rest, digest string) {
-	digest = digestSuffix.FindString(rawURL)
-	return strings.TrimSuffix(rawURL, digest), digest
-}
-
-func parseOCI(r Remote) (name.Reference, error) {
+func parseOCI(r source.Remote) (name.Reference, error) {
 	const advice = "write it as oci://registry/repository:tag or oci://registry/repository@sha256:…"
 	address := strings.TrimRight(strings.TrimSpace(r.URL), "/")
 	if scheme, rest, ok := strings.Cut(address, "://"); ok {
 		if address = rest; !strings.EqualFold(scheme, "oci") {
-			return nil, invalid("%s:// URLs are not allowed as an OCI source; %s", redactURL(scheme), advice)
+			return nil, invalid("%s:// URLs are not allowed as an OCI source; %s", source.RedactURL(scheme), advice)
 		}
 	}
-	if rest, _ := cutDigest(address); strings.Contains(rest, "@") {
+	if rest, _ := source.CutDigest(address); strings.Contains(rest, "@") {
 		return nil, invalid("an OCI URL takes no user or password, which belong in the source's Secret; %s", advice)
 	}
 	options := []name.Option{name.WithDefaultRegistry("")}
@@ -57,7 +50,7 @@ func parseOCI(r Remote) (name.Reference, error) {
 	if err != nil || ref.Context().RegistryStr() == "" {
 		return nil, invalid("the OCI URL %q or its tag is not valid; %s, in lower case", r, advice)
 	}
-	if err := r.credentials().validate(); err != nil {
+	if err := credentialsOf(r).validate(); err != nil {
 		return nil, err
 	}
 	return ref, nil
@@ -113,12 +106,12 @@ func (t httpsOnly) RoundTrip(req *http.Request) (*http.Response, error) {
 }
 
 // withRegistry calls use with a client for the Remote, and explains its error.
-func withRegistry(r Remote, use func(*remote.Puller, name.Reference) error) error {
+func withRegistry(r source.Remote, use func(*remote.Puller, name.Reference) error) error {
 	ref, err := parseOCI(r)
 	if err != nil {
 		return err
 	}
-	creds := r.credentials()
+	creds := credentialsOf(r)
 	auth, err := creds.authenticator(ref.Context())
 	if err != nil {
 		return err
@@ -144,20 +137,20 @@ func withRegistry(r Remote, use func(*remote.Puller, name.Reference) error) erro
 	return nil
 }
 
-func registryError(what string, err error) *Error {
+func registryError(what string, err error) *source.Error {
 	var status *transport.Error
 	switch {
 	case errors.As(err, &status):
 		switch status.StatusCode {
 		case http.StatusUnauthorized, http.StatusForbidden:
-			return fail(SourceAuthFailed, "%s refused access; check the URL, and set secretRef to a Secret with .dockerconfigjson, or username and password", what)
+			return fail(source.SourceAuthFailed, "%s refused access; check the URL, and set secretRef to a Secret with .dockerconfigjson, or username and password", what)
 		case http.StatusNotFound:
-			return fail(RefNotFound, "%s does not exist; push it, or correct the URL", what)
+			return fail(source.RefNotFound, "%s does not exist; push it, or correct the URL", what)
 		default:
-			return fail(SourceUnavailable, "the registry of %s answered HTTP %d; check it, or wait for the next try", what, status.StatusCode)
+			return fail(source.SourceUnavailable, "the registry of %s answered HTTP %d; check it, or wait for the next try", what, status.StatusCode)
 		}
 	case strings.Contains(err.Error(), "HTTP response to HTTPS client"), strings.Contains(err.Error(), "does not look like a TLS handshake"):
-		return fail(SourceUnavailable, "the registry of %s speaks plain HTTP; serve it over HTTPS, or set insecure: true", what)
+		return fail(source.SourceUnavailable, "the registry of %s speaks plain HTTP; serve it over HTTPS, or set insecure: true", what)
 	case strings.Contains(err.Error(), "does not match requested digest"):
 		return invalid("the manifest of %s does not match its digest; push it again, and check the registry", what)
 	default:
@@ -165,21 +158,21 @@ func registryError(what string, err error) *Error {
 	}
 }
 
-func resolveOCI(ctx context.Context, r Remote) (Revision, error) {
-	var rev Revision
+func resolveOCI(ctx context.Context, r source.Remote) (source.Revision, error) {
+	var rev source.Revision
 	err := withRegistry(r, func(puller *remote.Puller, ref name.Reference) error {
 		// HEAD requests do not count against registries' pull limits.
 		descriptor, err := puller.Head(ctx, ref)
 		if err != nil {
 			return err
 		}
-		rev = Revision{Name: ref.Identifier() + "@" + descriptor.Digest.String(), Pin: descriptor.Digest.String()}
+		rev = source.Revision{Name: ref.Identifier() + "@" + descriptor.Digest.String(), Pin: descriptor.Digest.String()}
 		return nil
 	})
 	return rev, err
 }
 
-func fetchOCI(ctx context.Context, r Remote, digest, dir string) error {
+func fetchOCI(ctx context.Context, r source.Remote, digest, dir string) error {
 	if _, err := v1.NewHash(digest); err != nil {
 		return invalid("%q is not a whole sha256 digest", digest)
 	}

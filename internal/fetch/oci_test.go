@@ -1,4 +1,4 @@
-package source
+package fetch
 
 import (
 	"archive/tar"
@@ -14,6 +14,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/driftsafe/driftsafe/internal/source"
 	"github.com/driftsafe/driftsafe/test/servers"
 )
 
@@ -25,9 +26,9 @@ func TestOCI(t *testing.T) {
 	flux, digest := registry.Push("team/flux", "v1", module)
 	tofu, _ := registry.PushModule("team/tofu", "latest", module)
 
-	r := Remote{Kind: OCI, URL: flux, Credentials: savedOnWindows(registry.Credentials())}
+	r := source.Remote{Kind: source.OCI, URL: flux, Credentials: savedOnWindows(registry.Credentials())}
 	rev, err := currentRevision(t.Context(), r)
-	if err != nil || rev != (Revision{"v1@" + digest, digest}) {
+	if err != nil || rev != (source.Revision{Name: "v1@" + digest, Pin: digest}) {
 		t.Fatalf("got %v, %v", rev, err)
 	}
 	registry.Push("team/flux", "v1", files{"main.tf": "# moved"})
@@ -35,34 +36,34 @@ func TestOCI(t *testing.T) {
 	must(t, Fetch(t.Context(), r, rev.Pin, dir))
 	wantFiles(t, dir, module)
 
-	wantFiles(t, checkout(t, Remote{Kind: OCI, URL: flux + "@" + digest, Credentials: dockerConfig}), module)
-	wantFiles(t, checkout(t, Remote{Kind: OCI, URL: strings.TrimSuffix(tofu, ":latest"), Credentials: dockerConfig}), module)
-	if !slices.Contains(Secrets(Remote{Credentials: dockerConfig}), password) {
+	wantFiles(t, checkout(t, source.Remote{Kind: source.OCI, URL: flux + "@" + digest, Credentials: dockerConfig}), module)
+	wantFiles(t, checkout(t, source.Remote{Kind: source.OCI, URL: strings.TrimSuffix(tofu, ":latest"), Credentials: dockerConfig}), module)
+	if !slices.Contains(Secrets(source.Remote{Credentials: dockerConfig}), password) {
 		t.Error("the registry's password is not masked")
 	}
 
-	wantRefusal(t, Remote{Kind: OCI, URL: flux, Credentials: with(r.Credentials, "password", "canary")}, digest, SourceAuthFailed, "refused access")
-	wantRefusal(t, Remote{Kind: OCI, URL: flux, Credentials: with(r.Credentials, "ca.crt", "")}, digest, SourceUnavailable, "ca.crt")
-	wantRefusal(t, Remote{Kind: OCI, URL: flux, Credentials: with(nil, ".dockerconfigjson", "canary")}, digest, InvalidSource, "does not parse")
-	wantRefusal(t, Remote{Kind: OCI, URL: tofu, Ref: "v9", Credentials: r.Credentials}, digest, RefNotFound, "does not exist")
+	wantRefusal(t, source.Remote{Kind: source.OCI, URL: flux, Credentials: with(r.Credentials, "password", "canary")}, digest, source.SourceAuthFailed, "refused access")
+	wantRefusal(t, source.Remote{Kind: source.OCI, URL: flux, Credentials: with(r.Credentials, "ca.crt", "")}, digest, source.SourceUnavailable, "ca.crt")
+	wantRefusal(t, source.Remote{Kind: source.OCI, URL: flux, Credentials: with(nil, ".dockerconfigjson", "canary")}, digest, source.InvalidSource, "does not parse")
+	wantRefusal(t, source.Remote{Kind: source.OCI, URL: tofu, Ref: "v9", Credentials: r.Credentials}, digest, source.RefNotFound, "does not exist")
 	registry.SetDown(true)
-	wantRefusal(t, r, digest, SourceUnavailable, "503")
+	wantRefusal(t, r, digest, source.SourceUnavailable, "503")
 }
 
 func TestOCIPlainHTTPMustBeAskedFor(t *testing.T) {
 	registry := servers.NewRegistry(t)
 	image, digest := registry.Push("infra", "v1", module)
-	wantRefusal(t, Remote{Kind: OCI, URL: image}, digest, SourceUnavailable, "insecure: true")
+	wantRefusal(t, source.Remote{Kind: source.OCI, URL: image}, digest, source.SourceUnavailable, "insecure: true")
 	if n := registry.Requests(""); n != 0 {
 		t.Errorf("%d requests went over plain HTTP", n)
 	}
-	wantFiles(t, checkout(t, Remote{Kind: OCI, URL: image, Insecure: true}), module)
+	wantFiles(t, checkout(t, source.Remote{Kind: source.OCI, URL: image, Insecure: true}), module)
 }
 
 func TestOCIContainerImageIsNoModule(t *testing.T) {
 	layer := tarGz(t, tar.Header{Name: "a"})
 	image, digest := servers.NewRegistry(t).PushLayers("image", "v1", "application/vnd.oci.image.layer.v1.tar+gzip", layer, layer)
-	wantError(t, Fetch(t.Context(), Remote{Kind: OCI, URL: image, Insecure: true}, digest, t.TempDir()), InvalidSource, "no module")
+	wantError(t, Fetch(t.Context(), source.Remote{Kind: source.OCI, URL: image, Insecure: true}, digest, t.TempDir()), source.InvalidSource, "no module")
 }
 
 func TestOCIAlteredContent(t *testing.T) {
@@ -79,8 +80,8 @@ func TestOCIAlteredContent(t *testing.T) {
 		}
 		front := httptest.NewServer(proxy)
 		t.Cleanup(front.Close)
-		r := Remote{Kind: OCI, URL: "oci://" + front.Listener.Addr().String() + "/infra", Insecure: true}
-		wantError(t, Fetch(t.Context(), r, digest, t.TempDir()), InvalidSource, "does not match its digest")
+		r := source.Remote{Kind: source.OCI, URL: "oci://" + front.Listener.Addr().String() + "/infra", Insecure: true}
+		wantError(t, Fetch(t.Context(), r, digest, t.TempDir()), source.InvalidSource, "does not match its digest")
 	}
 }
 
@@ -96,8 +97,8 @@ func TestArtifact(t *testing.T) {
 
 	server.Remove(artifact.Path)
 	_, err = openArtifact(t.Context(), artifact.URL)
-	wantError(t, err, SourceUnavailable, "404")
+	wantError(t, err, source.SourceUnavailable, "404")
 	server.SetDown(true)
 	_, err = openArtifact(t.Context(), artifact.URL)
-	wantError(t, err, SourceUnavailable, "503")
+	wantError(t, err, source.SourceUnavailable, "503")
 }

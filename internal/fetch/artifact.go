@@ -1,4 +1,4 @@
-package source
+package fetch
 
 import (
 	"context"
@@ -6,12 +6,14 @@ import (
 	"io"
 	"net/http"
 	"net/url"
+
+	"github.com/driftsafe/driftsafe/internal/source"
 )
 
 func validateArtifact(rawURL string) error {
 	u, err := url.Parse(rawURL)
 	if err != nil || u.Hostname() == "" || (u.Scheme != "http" && u.Scheme != "https") {
-		return invalid("the artifact URL %q is not allowed; it must start with http:// or https://", redactURL(rawURL))
+		return invalid("the artifact URL %q is not allowed; it must start with http:// or https://", source.RedactURL(rawURL))
 	}
 	return checkLiteral(u.Hostname())
 }
@@ -21,7 +23,7 @@ func openArtifact(ctx context.Context, url string) (io.ReadCloser, error) {
 	if err := validateArtifact(url); err != nil {
 		return nil, err
 	}
-	what := "the artifact " + redactURL(url)
+	what := "the artifact " + source.RedactURL(url)
 	transport, err := credentials{}.transport()
 	if err != nil {
 		return nil, err
@@ -37,7 +39,7 @@ func openArtifact(ctx context.Context, url string) (io.ReadCloser, error) {
 	}
 	if resp.StatusCode != http.StatusOK {
 		_ = resp.Body.Close()
-		return nil, fail(SourceUnavailable, "%s is not served (HTTP %d); Flux may have replaced it, so check that the Flux source is Ready", what, resp.StatusCode)
+		return nil, fail(source.SourceUnavailable, "%s is not served (HTTP %d); Flux may have replaced it, so check that the Flux source is Ready", what, resp.StatusCode)
 	}
 	return http.MaxBytesReader(nil, resp.Body, MaxBytes), nil
 }
@@ -54,7 +56,7 @@ func CopyArtifact(ctx context.Context, w io.Writer, url, digest string) error {
 	}
 	defer func() { _ = body.Close() }()
 	if _, err := io.Copy(io.MultiWriter(w, hasher), io.LimitReader(body, MaxBytes)); err != nil {
-		return &Error{Reason: SourceUnavailable, Message: "the download of the artifact broke off", Retryable: true}
+		return &source.Error{Reason: source.SourceUnavailable, Message: "the download of the artifact broke off", Retryable: true}
 	}
 	if hex.EncodeToString(hasher.Sum(nil)) != want {
 		return invalid("the artifact does not have the digest %s that its Flux source states; reconcile that source", digest)
