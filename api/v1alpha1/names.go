@@ -14,13 +14,15 @@ const (
 	ApproveAnnotation = "driftsafe.dev/approve"
 	// ApprovedByAnnotation is "<plan id>:<username>". The chart's admission policy verifies it.
 	ApprovedByAnnotation = "driftsafe.dev/approved-by"
+	// RejectAnnotation rejects the plan with this exact id, and ends any approval of it.
+	RejectAnnotation = "driftsafe.dev/reject"
 	// RetryAnnotation, at any new value, resets the retry counts and tries again.
 	RetryAnnotation = "driftsafe.dev/retry"
 	// ReconcileAnnotation, at any new value, starts a check.
 	ReconcileAnnotation = "reconcile.fluxcd.io/requestedAt"
 	// OnceAnnotation, at any new value, starts one run limited as its value, a Scope in JSON, says.
 	OnceAnnotation = "driftsafe.dev/once"
-	// CancelAnnotation gracefully stops the run with this name.
+	// CancelAnnotation gracefully stops the run with this name, and any run that would carry on its work.
 	CancelAnnotation = "driftsafe.dev/cancel"
 	// UnlockAnnotation releases the backend lock with this id.
 	UnlockAnnotation = "driftsafe.dev/unlock"
@@ -90,6 +92,7 @@ const (
 	ReasonApplyFailed          = "ApplyFailed"
 	ReasonPlanDenied           = "PlanDenied"
 	ReasonCancelled            = "Cancelled"
+	ReasonRejected             = "Rejected"
 	ReasonBackendChanged       = "BackendChanged"
 	ReasonStateConflict        = "StateConflict"
 	ReasonStateTooLarge        = "StateTooLarge"

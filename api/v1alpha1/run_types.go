@@ -150,6 +150,9 @@ type RunStatus struct {
 	// Plan sums up the first plan that was applied, or else the last one made.
 	// +optional
 	Plan *PlanSummary `json:"plan,omitempty"`
+	// Verdict says what would happen to a preview's plan if it were the workspace's own. A plan with no changes has none.
+	// +optional
+	Verdict *Verdict `json:"verdict,omitempty"`
 	// Progress counts the resources of the running apply.
 	// +optional
 	Progress *Progress `json:"progress,omitempty"`
@@ -161,6 +164,27 @@ type RunStatus struct {
 	// +optional
 	Findings []Finding `json:"findings,omitempty"`
 }
+
+// Verdict says what would happen to a previewed plan.
+type Verdict struct {
+	// Decision is Applies, Waits or Denied.
+	Decision Decision `json:"decision"`
+	// Message is a sentence that gives the decision and its reason.
+	Message string `json:"message"`
+}
+
+// Decision is what would happen to a previewed plan.
+type Decision string
+
+// The decisions.
+const (
+	// DecisionApplies is for a plan that would be applied without a person.
+	DecisionApplies Decision = "Applies"
+	// DecisionWaits is for a plan that would wait for a person or an apply window, or that would only be reported.
+	DecisionWaits Decision = "Waits"
+	// DecisionDenied is for a plan that a rule denies.
+	DecisionDenied Decision = "Denied"
+)
 
 // RunStep is one thing that the runner did.
 type RunStep struct {

@@ -69,6 +69,9 @@ type PlanSummary struct {
 	Move int32 `json:"move"`
 	// Forget counts resources that leave the state and go on existing.
 	Forget int32 `json:"forget"`
+	// Invoke counts the Terraform actions that the apply would run.
+	// +optional
+	Invoke int32 `json:"invoke,omitempty"`
 	// Outputs counts outputs that change.
 	// +optional
 	Outputs int32 `json:"outputs,omitempty"`

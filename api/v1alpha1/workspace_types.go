@@ -111,7 +111,8 @@ type WorkspaceSpec struct {
 	// +listType=atomic
 	// +optional
 	BackendConfigFrom []KeysSource `json:"backendConfigFrom,omitempty"`
-	// RequireApproval says which plans wait for a person: Always, Destructive (those that delete or replace) or Never.
+	// RequireApproval says which plans wait for a person: Always, Destructive (those that delete, replace or
+	// forget) or Never.
 	// +kubebuilder:default=Destructive
 	// +optional
 	RequireApproval ApprovalPolicy `json:"requireApproval,omitempty"`
@@ -267,7 +268,7 @@ type Rule struct {
 	// +kubebuilder:validation:MaxLength=63
 	Name string `json:"name"`
 	// Match is a CEL expression over change.address, change.type, change.action and change.paths. The action is
-	// create, update, delete, replace, forget, import or move.
+	// create, update, delete, replace, forget, import, move or invoke.
 	// +kubebuilder:validation:MinLength=1
 	// +kubebuilder:validation:MaxLength=4096
 	Match string `json:"match"`

@@ -34,6 +34,8 @@ const (
 	Forget  Action = "forget"
 	// Keep leaves the object as it is, and only imports or moves it.
 	Keep Action = "keep"
+	// Invoke runs a Terraform action, such as action.local_command.wipe. The Change has that action's address and type.
+	Invoke Action = "invoke"
 )
 
 // Creates says whether the action makes a new object.
@@ -52,6 +54,10 @@ type Change struct {
 	// Import is set if the object is imported: to a digest of its id, or in an outline to any text.
 	Import    string `json:"import,omitempty"`
 	MovedFrom string `json:"movedFrom,omitempty"`
+	// TriggeredBy is the resource instance whose change makes an Invoke run, and TriggerEvent says when, such as
+	// after_create. A plan can invoke one action several times.
+	TriggeredBy  string `json:"triggeredBy,omitempty"`
+	TriggerEvent string `json:"triggerEvent,omitempty"`
 	// Tainted says that the object is replaced because it is tainted.
 	Tainted bool `json:"tainted,omitempty"`
 	// Outside says that the object changed or vanished outside the engine. In an outline, any drift event sets it.

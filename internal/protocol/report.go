@@ -47,6 +47,8 @@ type Setup struct {
 	// sure or WatchPaths says so. Content is source.Content of those paths.
 	Uses    []string `json:"uses,omitempty"`
 	Content string   `json:"content,omitempty"`
+	// EphemeralVariables names the root module's ephemeral variables, sorted. Their values count as credentials.
+	EphemeralVariables []string `json:"ephemeralVariables,omitempty"`
 	// RescuePushed says that the backend now has the rescued state, or a newer one of its lineage.
 	RescuePushed bool `json:"rescuePushed,omitempty"`
 }
@@ -104,6 +106,8 @@ type Failure struct {
 	Message string `json:"message"`
 	// Retryable says whether a retry with the same inputs could help.
 	Retryable bool `json:"retryable,omitempty"`
+	// Credentials says that credentials were missing, refused or expired, so that new ones could help.
+	Credentials bool `json:"credentials,omitempty"`
 	// Lock describes the lock of FailedLocked, if the engine did.
 	Lock *diagnose.Lock `json:"lock,omitempty"`
 }

@@ -303,8 +303,9 @@ spec:
                 type: object
               requireApproval:
                 default: Destructive
-                description: 'RequireApproval says which plans wait for a person:
-                  Always, Destructive (those that delete or replace) or Never.'
+                description: |-
+                  RequireApproval says which plans wait for a person: Always, Destructive (those that delete, replace or
+                  forget) or Never.
                 enum:
                 - Always
                 - Destructive
@@ -327,7 +328,7 @@ spec:
                     match:
                       description: |-
                         Match is a CEL expression over change.address, change.type, change.action and change.paths. The action is
-                        create, update, delete, replace, forget, import or move.
+                        create, update, delete, replace, forget, import, move or invoke.
                       maxLength: 4096
                       minLength: 1
                       type: string
@@ -1062,6 +1063,11 @@ spec:
                     type: string
                   import:
                     description: Import counts resources to import.
+                    format: int32
+                    type: integer
+                  invoke:
+                    description: Invoke counts the Terraform actions that the apply
+                      would run.
                     format: int32
                     type: integer
                   move:

@@ -225,6 +225,11 @@ spec:
                     description: Import counts resources to import.
                     format: int32
                     type: integer
+                  invoke:
+                    description: Invoke counts the Terraform actions that the apply
+                      would run.
+                    format: int32
+                    type: integer
                   move:
                     description: Move counts resources whose address changes.
                     format: int32
@@ -306,6 +311,21 @@ spec:
                   type: object
                 type: array
                 x-kubernetes-list-type: atomic
+              verdict:
+                description: Verdict says what would happen to a preview's plan if
+                  it were the workspace's own. A plan with no changes has none.
+                properties:
+                  decision:
+                    description: Decision is Applies, Waits or Denied.
+                    type: string
+                  message:
+                    description: Message is a sentence that gives the decision and
+                      its reason.
+                    type: string
+                required:
+                - decision
+                - message
+                type: object
             type: object
         required:
         - spec

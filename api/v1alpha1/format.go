@@ -17,7 +17,7 @@ func (s PlanSummary) Counts() string {
 		what string
 	}{
 		{s.Import, "to import"}, {s.Add, "to add"}, {s.Change, "to change"}, {s.Replace, "to replace"},
-		{s.Destroy, "to destroy"}, {s.Move, "to move"}, {s.Forget, "to forget"}, {s.Outputs, outputs},
+		{s.Destroy, "to destroy"}, {s.Move, "to move"}, {s.Forget, "to forget"}, {s.Invoke, "to invoke"}, {s.Outputs, outputs},
 	} {
 		if count.n > 0 {
 			parts = append(parts, fmt.Sprintf("%d %s", count.n, count.what))
