@@ -83,12 +83,22 @@ func dash(text string) string {
 	return text
 }
 
-// shortCounts writes a plan as +add ~change -destroy, where a replace is one of each end.
+// shortCounts writes a plan's counts as "+1 ~0 -1". A replace counts as both an add and a destroy. The rarer
+// kinds of change follow only if the plan has them, as in "+0 ~0 -0 forget:2".
 func shortCounts(p *v1alpha1.PlanSummary) string {
 	if p == nil {
 		return "-"
 	}
-	return fmt.Sprintf("+%d ~%d -%d", p.Add+p.Replace, p.Change, p.Destroy+p.Replace)
+	text := fmt.Sprintf("+%d ~%d -%d", p.Add+p.Replace, p.Change, p.Destroy+p.Replace)
+	for _, rare := range []struct {
+		name  string
+		count int32
+	}{{"import", p.Import}, {"move", p.Move}, {"forget", p.Forget}, {"invoke", p.Invoke}} {
+		if rare.count > 0 {
+			text += fmt.Sprintf(" %s:%d", rare.name, rare.count)
+		}
+	}
+	return text
 }
 
 var outcomeStyles = map[v1alpha1.Outcome]style{

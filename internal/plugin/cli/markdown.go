@@ -8,8 +8,11 @@ import (
 	"github.com/driftsafe/driftsafe/internal/plugin/operate"
 )
 
-// maxMarkdownBytes keeps a plan within the 65,536 characters of a comment on GitHub.
-const maxMarkdownBytes = 60_000
+// These limits keep a plan and its verdict within the 65,536 characters of a comment on GitHub.
+const (
+	maxMarkdownBytes = 60_000
+	maxVerdictLength = 1000
+)
 
 // markdown writes a plan as a comment on a pull request.
 func markdown(ws *v1alpha1.TerraformWorkspace, ref string, p *operate.Plan) string {
@@ -19,6 +22,11 @@ func markdown(ws *v1alpha1.TerraformWorkspace, ref string, p *operate.Plan) stri
 	}
 	if p.Empty() {
 		return title + "\n\nNo changes.\n"
+	}
+	summary := "**" + p.Summary.Counts() + "**"
+	if verdict := p.Verdict; verdict != nil {
+		// The message can quote a rule's name and an address. In a code span they cannot become markup, links or mentions.
+		summary += fmt.Sprintf("\n\n**Verdict: %s.** %s", verdict.Decision, codeSpan(cut(verdict.Message, maxVerdictLength)))
 	}
 	var diff strings.Builder
 	var footer string
@@ -34,8 +42,8 @@ func markdown(ws *v1alpha1.TerraformWorkspace, ref string, p *operate.Plan) stri
 		footer += fmt.Sprintf("\nTo approve it, set `spec.approvedPlan: %q`.\n", p.Summary.ID)
 	}
 	fence := backticks("```", diff.String())
-	return fmt.Sprintf("%s\n\n**%s**\n\n<details><summary>Show the plan</summary>\n\n%sdiff\n%s%s\n\n</details>\n%s",
-		title, p.Summary.Counts(), fence, diff.String(), fence, footer)
+	return fmt.Sprintf("%s\n\n%s\n\n<details><summary>Show the plan</summary>\n\n%sdiff\n%s%s\n\n</details>\n%s",
+		title, summary, fence, diff.String(), fence, footer)
 }
 
 func codeSpan(text string) string {

@@ -37,6 +37,7 @@ func TestExplainNeedsNoCluster(t *testing.T) {
 func TestMistakesInTheCommandLine(t *testing.T) {
 	for _, line := range []string{
 		"staus", "status", "status a b", "list -o xml", "list --nothing", "state pul", "plan a --run 1 --ref b", "suspend", "suspend a --all",
+		"reject", "reject a b c",
 		"resume a -A", "create a file:///module", "create a . --ref b", "create a https://git.test/r --var novalue",
 	} {
 		offlineUser(t).start(strings.Fields(line)...).exits(cli.ExitUsage).says("--help")

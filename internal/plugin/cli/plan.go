@@ -25,7 +25,8 @@ func (a *app) planCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "plan NAME", Short: "Show the plan that waits, or preview a branch",
 		Long: "Show the plan that waits or, if none does, that of the last run.\n" +
-			"--ref and --preview make a new plan. They never apply, and leave status and state alone.",
+			"--ref and --preview make a new plan. They never apply, and leave status and state alone.\n" +
+			"Their verdict says whether the plan would be applied, would wait, or is denied. A denied plan exits with 4.",
 		Example: "  kubectl driftsafe plan db\n  kubectl driftsafe plan db --ref my-branch -o markdown > comment.md",
 	}
 	o.format = outputFlag(cmd, "markdown")
@@ -53,10 +54,15 @@ func (a *app) planCommand() *cobra.Command {
 				a.printNext(operate.Next{Advice: "To apply it", Command: fmt.Sprintf("kubectl driftsafe approve %s %s -n %s", ws.Name, p.Summary.ID, ws.Namespace)})
 			}
 		})
-		if err == nil && o.exitCode && !p.Empty() {
+		switch {
+		case err != nil:
+			return err
+		case p.Verdict != nil && p.Verdict.Decision == v1alpha1.DecisionDenied:
+			return exit(ExitStopped)
+		case o.exitCode && !p.Empty():
 			return exit(ExitPending)
 		}
-		return err
+		return nil
 	})
 }
 
@@ -86,7 +92,8 @@ func (a *app) preview(ctx context.Context, ws *v1alpha1.TerraformWorkspace, o pl
 	if err != nil {
 		return nil, a.timedOut(waiting, err)
 	}
-	if outcome := run.Status.Outcome; outcome == v1alpha1.OutcomePlanned || outcome == v1alpha1.OutcomeNoChanges {
+	outcome := run.Status.Outcome
+	if outcome == v1alpha1.OutcomePlanned || outcome == v1alpha1.OutcomeNoChanges || run.Status.Verdict != nil {
 		return a.client.PlanOf(ctx, run)
 	}
 	a.err.printf("%s %s\n", a.err.paint(red, "The preview failed:"), run.Status.Message)
@@ -98,7 +105,11 @@ func (a *app) preview(ctx context.Context, ws *v1alpha1.TerraformWorkspace, o pl
 
 var lineStyles = map[operate.LineKind]style{
 	operate.LineAdd: green, operate.LineChange: yellow, operate.LineDestroy: red, operate.LineReplace: magenta,
-	operate.LineHeading: bold, operate.LineComment: faint,
+	operate.LineForget: red, operate.LineInvoke: cyan, operate.LineHeading: bold, operate.LineComment: faint,
+}
+
+var decisionStyles = map[v1alpha1.Decision]style{
+	v1alpha1.DecisionApplies: green, v1alpha1.DecisionWaits: yellow, v1alpha1.DecisionDenied: red,
 }
 
 func (a *app) printPlan(p *operate.Plan) {
@@ -113,6 +124,9 @@ func (a *app) printPlan(p *operate.Plan) {
 	if p.Note != "" {
 		a.out.printf("%s\n", p.Note)
 	}
+	if verdict := p.Verdict; verdict != nil {
+		a.out.printf("\nVerdict: %s. %s\n", a.out.paint(decisionStyles[verdict.Decision], string(verdict.Decision)), verdict.Message)
+	}
 }
 
 // diffLine moves a line's marker to the first column, by which a diff is highlighted.
@@ -125,7 +139,9 @@ func diffLine(line operate.Line) string {
 		marker, sign = "-", "- "
 	case operate.LineChange:
 		marker, sign = "!", "~ "
-	case operate.LineReplace:
+	case operate.LineForget:
+		marker = "-" // The line keeps its own dot, which shows that the object is not destroyed.
+	case operate.LineReplace, operate.LineInvoke:
 		marker = "!"
 	}
 	text := line.Text

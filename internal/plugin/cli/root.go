@@ -27,7 +27,8 @@ const (
 	ExitUsage = 2
 	// ExitPending says that a plan has changes that were not applied.
 	ExitPending = 3
-	// ExitStopped says that the workspace is paused or suspended, or that its run failed.
+	// ExitStopped says that the workspace is paused or suspended, that its run failed, or that a rule denies a
+	// previewed plan.
 	ExitStopped = 4
 	// ExitTimeout says that --timeout passed, or that the workspace is still at work.
 	ExitTimeout = 5
@@ -108,7 +109,7 @@ func (a *app) rootCommand() *cobra.Command {
 			a.listCommand(), a.statusCommand(), a.planCommand(), a.logsCommand(), a.historyCommand(), a.outputsCommand(), a.dashboardCommand(),
 		}},
 		{"Act:", []*cobra.Command{
-			a.createCommand(), a.approveCommand(), a.reconcileCommand(), a.retryCommand(), a.cancelCommand(),
+			a.createCommand(), a.approveCommand(), a.rejectCommand(), a.reconcileCommand(), a.retryCommand(), a.cancelCommand(),
 			a.suspendCommand(true), a.suspendCommand(false), a.upgradeCommand(),
 		}},
 		{"Repair:", []*cobra.Command{

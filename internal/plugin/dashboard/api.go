@@ -51,6 +51,11 @@ func (s *Server) api() http.Handler {
 			return s.client.Approve(ctx, ws, r.PathValue("plan"))
 		})
 	}))
+	mux.Handle("POST "+one+"/reject/{plan}", answer(func(r *http.Request) (operate.Summary, error) {
+		return s.act(r, func(ctx context.Context, ws *workspace) (*operate.Request, error) {
+			return s.client.Reject(ctx, ws, r.PathValue("plan"))
+		})
+	}))
 	suspend := func(suspend bool) action {
 		return func(ctx context.Context, ws *workspace) (*operate.Request, error) {
 			return s.client.Suspend(ctx, ws, suspend)

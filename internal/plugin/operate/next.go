@@ -44,6 +44,7 @@ var byReason = map[string]Next{
 	v1alpha1.ReasonStateConflict:        {"Give each workspace a state of its own. See the others", "kubectl driftsafe list -A"},
 	v1alpha1.ReasonPlanDenied:           {"Change the module or spec.rules. See the plan that was denied", showPlan},
 	v1alpha1.ReasonCancelled:            {"Start again", retry},
+	v1alpha1.ReasonRejected:             {"Change the module or its variables. To review the same changes again, under a new id", retry},
 	v1alpha1.ReasonBackendChanged:       {"Move the state to the new backend, as docs/state.md shows, and then", retry},
 	v1alpha1.ReasonStateTooLarge:        {"Split the module, or give it a backend. See what it tracks", "kubectl driftsafe state list NAME"},
 	v1alpha1.ReasonOutputsFailed:        {"Remove the cause, and then", retry},

@@ -21,6 +21,8 @@ type Plan struct {
 	Run string `json:"run,omitempty"`
 	// Summary has an id only if the plan can be approved.
 	Summary v1alpha1.PlanSummary `json:"summary"`
+	// Verdict says what would happen to a preview's plan. Other plans have none.
+	Verdict *v1alpha1.Verdict `json:"verdict,omitempty"`
 	// Note says why the plan waits.
 	Note    string   `json:"note,omitempty"`
 	Changes []Change `json:"changes"`
@@ -32,6 +34,9 @@ type Plan struct {
 type Change struct {
 	Address string      `json:"address"`
 	Action  plan.Action `json:"action"`
+	// TriggeredBy and TriggerEvent say which resource instance invokes a Terraform action, and when.
+	TriggeredBy  string `json:"triggeredBy,omitempty"`
+	TriggerEvent string `json:"triggerEvent,omitempty"`
 }
 
 // WaitingPlan returns the plan that was made and not applied.
@@ -69,6 +74,7 @@ func (c *Client) PlanOf(ctx context.Context, run *v1alpha1.WorkspaceRun) (*Plan,
 		record.Plan = &plan.Plan{}
 	}
 	p := present(record.Plan)
+	p.Verdict = run.Status.Verdict
 	if p.Run = run.Name; run.Status.Plan != nil {
 		p.Summary = *run.Status.Plan
 		p.Summary.ID = ""
@@ -78,13 +84,14 @@ func (c *Client) PlanOf(ctx context.Context, run *v1alpha1.WorkspaceRun) (*Plan,
 
 var markers = map[plan.Action]string{
 	plan.Create: "  +", plan.Update: "  ~", plan.Delete: "  -", plan.Replace: "-/+", plan.Forget: "  .", plan.Keep: "   ",
+	plan.Invoke: "  >",
 }
 
 func present(stored *plan.Plan) *Plan {
 	p := &Plan{Changes: []Change{}, Text: stored.Text}
 	var outline strings.Builder
 	for _, change := range stored.Changes {
-		p.Changes = append(p.Changes, Change{change.Address, change.Action})
+		p.Changes = append(p.Changes, Change{change.Address, change.Action, change.TriggeredBy, change.TriggerEvent})
 		notes := string(change.Action)
 		if change.Import != "" {
 			notes += ", import"
@@ -94,6 +101,9 @@ func present(stored *plan.Plan) *Plan {
 		}
 		if change.Deposed != "" {
 			notes += ", deposed object " + change.Deposed
+		}
+		if change.TriggeredBy != "" {
+			notes += ", on " + change.TriggerEvent + " of " + change.TriggeredBy
 		}
 		fmt.Fprintf(&outline, "%s %s (%s)\n", markers[change.Action], change.Address, notes)
 	}
@@ -121,6 +131,8 @@ const (
 	LineChange  LineKind = "change"
 	LineDestroy LineKind = "destroy"
 	LineReplace LineKind = "replace"
+	LineForget  LineKind = "forget"
+	LineInvoke  LineKind = "invoke"
 	LineHeading LineKind = "heading"
 	LineComment LineKind = "comment"
 )
@@ -135,6 +147,7 @@ type Line struct {
 
 var lineKinds = map[string]LineKind{
 	"+": LineAdd, "~": LineChange, "-": LineDestroy, "-/+": LineReplace, "+/-": LineReplace, "#": LineComment, "Plan:": LineHeading,
+	".": LineForget, ">": LineInvoke,
 }
 
 // legend is the paragraph about symbols that the engines start a plan with.

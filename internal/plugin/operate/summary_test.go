@@ -33,6 +33,7 @@ func TestHealthOrderAndNextCommand(t *testing.T) {
 	}{
 		{workspaceWith("False", "Interrupted", "Stalled"), Paused, "imports db -n ns"},
 		{workspaceWith("False", "ApplyFailed", "Stalled"), Paused, "logs db -n ns"},
+		{workspaceWith("False", "Rejected", "Stalled"), Paused, "retry db -n ns --wait"},
 		{workspaceWith("False", "AwaitingApproval", ""), Approval, "approve db -n ns"},
 		{workspaceWith("True", "DriftDetected", "Drifted"), Drifted, "plan db -n ns"},
 		{locked, Waiting, `unlock db -n ns 'NAME'"'"'; x'`},

@@ -47,7 +47,9 @@ export const keyOf = (ws) => `${ws.namespace}/${ws.name}`;
 
 export const count = (n, noun) => `${n.toLocaleString()} ${noun}${n === 1 ? '' : 's'}`;
 
-const planCounts = [['import', '←'], ['add', '+'], ['change', '~'], ['replace', '±'], ['destroy', '−'], ['move', '→'], ['forget', '∅']];
+const planCounts = [
+  ['import', '←'], ['add', '+'], ['change', '~'], ['replace', '±'], ['destroy', '−'], ['move', '→'], ['forget', '∅'], ['invoke', '▸'],
+];
 
 export function counts(plan) {
   return h('span.counts', planCounts.filter(([kind]) => plan?.[kind]).map(([kind, sign]) =>

@@ -1,12 +1,15 @@
 // The timeline of a workspace's runs, each with its attempts, log and plan.
 
 import { get, stream } from './api.js';
-import { counts, h, icon, prose, redraw, span, when } from './dom.js';
+import { badge, counts, h, icon, prose, redraw, span, when } from './dom.js';
 import { diff } from './plan.js';
 
 const outcomes = {
   Applied: 'Ready', NoChanges: 'Ready', Planned: 'Approval', Paused: 'Paused', Failed: 'Paused', Cancelled: 'Suspended', Superseded: 'Suspended',
 };
+
+// Each decision on a preview is shown in the colour of a health.
+const decisions = { Applies: 'Ready', Waits: 'Approval', Denied: 'Paused' };
 
 const units = { h: 3600, m: 60, s: 1, ms: 1e-3, µs: 1e-6, ns: 1e-9 };
 const seconds = (duration) => [...duration.matchAll(/([\d.]+)([a-zµ]+)/g)].reduce((sum, [, n, unit]) => sum + n * units[unit], 0);
@@ -29,6 +32,7 @@ function heading({ metadata, spec, status = {} }) {
     h(`span.mark.${health}`, icon(health)),
     h('span.what', h('b', (status.outcome ?? status.phase ?? 'Queued').replace('NoChanges', 'No changes')),
       h('small', [metadata.name, spec.trigger, spec.ref, tries > 1 && `${tries} attempts`].filter(Boolean).join(' · '))),
+    status.verdict && badge(decisions[status.verdict.decision], status.verdict.decision),
     counts(status.plan),
     h('span.times', when(metadata.creationTimestamp), took && h('small', `took ${took}`)),
   ];
@@ -38,9 +42,10 @@ function story({ spec, status = {} }) {
   const step = (s) => h(`span.step.${s.failed ? 'Paused' : s.duration ? 'Ready' : 'Working'}`,
     s.name, s.failed && ' failed', s.duration && h('small', span(seconds(s.duration))));
   const scope = ['exclude', 'target', 'replace'].flatMap((kind) => spec.scope?.[kind]?.map((address) => h('code', `${kind} ${address}`)) ?? []);
-  const { approval } = status;
+  const { approval, verdict } = status;
   return [
     status.message && h('p', prose(status.message)),
+    verdict && h('p.verdict', h('b', `Verdict: ${verdict.decision}. `), prose(verdict.message)),
     ...attempts(status.steps).map((steps, i, all) => h('div.tags', all.length > 1 && h('small', `Attempt ${i + 1}`), steps.map(step))),
     ...(status.findings ?? []).map((f) => h('p.address', h('span.tag', f.class), ` ${f.address ?? ''} `, h('span.muted', f.path))),
     scope.length > 0 && h('div.tags', scope),

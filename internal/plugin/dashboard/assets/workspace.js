@@ -54,19 +54,44 @@ function conditions(list) {
       c.message !== ready?.message && h('small', prose(c.message))))));
 }
 
-// confirmApproval asks about exactly the plan that it shows, whatever arrives meanwhile.
-function confirmApproval(key, plan, approve) {
-  const lost = plan.summary.destroy + plan.summary.replace;
+// ask opens a dialog with a question. Its `confirm` button closes it, as Cancel does.
+function ask({ question, details, body, warnings = [], confirm }) {
   const dialog = h('dialog', { 'aria-labelledby': 'question', onclose: () => dialog.remove() },
-    h('header', h('h2', { id: 'question' }, `Apply this plan to ${key}?`), h('p.muted', h('code', plan.summary.id), `: ${plan.counts}.`),
-      h('p', prose(plan.note))),
-    diff(plan.lines),
-    h('footer', lost > 0 && badge('Paused', `Destroys ${count(lost, 'object')}`),
-      h('button', { type: 'button', autofocus: true, onclick: () => dialog.close() }, 'Cancel'),
-      h('button.primary', { type: 'button', onclick: () => { dialog.close(); approve(); } }, 'Approve and apply')));
+    h('header', h('h2', { id: 'question' }, question), details),
+    body,
+    h('footer', h('div.tags', warnings), h('button', { type: 'button', autofocus: true, onclick: () => dialog.close() }, 'Cancel'), confirm));
+  confirm.addEventListener('click', () => dialog.close());
   document.body.append(dialog);
   dialog.showModal();
   addEventListener('hashchange', () => dialog.close(), { once: true });
+}
+
+// confirmApproval asks about exactly the plan that it shows, whatever arrives meanwhile.
+function confirmApproval(key, plan, approve) {
+  const { id, destroy, replace, forget, invoke } = plan.summary;
+  ask({
+    question: `Apply this plan to ${key}?`,
+    details: [h('p.muted', h('code', id), `: ${plan.counts}.`), h('p', prose(plan.note))],
+    body: diff(plan.lines),
+    warnings: [
+      destroy + replace > 0 && badge('Paused', `Destroys ${count(destroy + replace, 'object')}`),
+      forget > 0 && badge('Paused', `Forgets ${count(forget, 'object')}`),
+      invoke > 0 && badge('Waiting', `Invokes ${count(invoke, 'action')}`),
+    ],
+    confirm: h('button.primary', { type: 'button', onclick: approve }, 'Approve and apply'),
+  });
+}
+
+// confirmRejection shows only what status has, so that a user who may not read the plan can still reject it.
+function confirmRejection(key, summary, reject) {
+  ask({
+    question: `Reject this plan of ${key}?`,
+    details: [
+      h('div.tags', h('code', summary.id), counts(summary)),
+      h('p', 'Any approval of it ends. The workspace pauses until you retry or an input changes. The same changes then wait under a new id.'),
+    ],
+    confirm: h('button.danger', { type: 'button', onclick: reject }, 'Reject the plan'),
+  });
 }
 
 export function workspaceView(key, fleet, signal) {
@@ -85,13 +110,15 @@ export function workspaceView(key, fleet, signal) {
   const button = (label, action, done) => h('button', { type: 'button', 'data-focus': action.replace('resume', 'suspend'), onclick: () => act(action, done) }, label);
   const review = () => get(`${path}/plan`, signal).then(
     (plan) => confirmApproval(key, plan, () => act(`approve/${plan.summary.id}`, 'Approved the plan.')), (error) => toast(error.message, true));
+  const reject = (summary) => confirmRejection(key, summary, () => act(`reject/${summary.id}`, 'Asked to reject the plan.'));
 
-  const actions = ([health, suspended, approvable, open]) => [
+  const actions = ([health, suspended, summary, open]) => [
     open && button('Cancel run', 'cancel', 'Asked the run to stop.'),
     !suspended && !open && button('Check now', 'reconcile', 'Asked for a check.'),
     !suspended && ['Paused', 'Waiting'].includes(health) && button('Retry', 'retry', 'Asked to try again.'),
     suspended ? button('Resume', 'resume', 'Resumed.') : button('Suspend', 'suspend', 'Suspended. A running apply ends by itself.'),
-    approvable && !open && h(health === 'Approval' ? 'button.primary' : 'button', { type: 'button', 'data-focus': 'approve', onclick: review }, 'Review and approve'),
+    summary?.id && h('button', { type: 'button', 'data-focus': 'reject', onclick: () => reject(summary) }, 'Reject'),
+    summary?.id && !open && h(health === 'Approval' ? 'button.primary' : 'button', { type: 'button', 'data-focus': 'approve', onclick: review }, 'Review and approve'),
   ];
 
   function plan([summary]) {
@@ -105,7 +132,7 @@ export function workspaceView(key, fleet, signal) {
     const open = ws.runs.find((run) => run.status?.sequence && !run.status.outcome);
     columns.hidden = false;
     redraw(slots.badge, [ws.health, ws.deleting], () => [badge(ws.health), ws.deleting && h('span.tag', 'Being deleted')]);
-    redraw(slots.actions, [ws.health, ws.suspended, Boolean(ws.plan?.id), Boolean(open)], actions);
+    redraw(slots.actions, [ws.health, ws.suspended, ws.plan, Boolean(open)], actions);
     redraw(slots.banner, [ws.health, ws.reason, ws.message, ws.since, ws.next, open?.status.progress], banner);
     redraw(slots.findings, ws.status.findings, findings);
     // A plan that has no id can change behind the same counts.
