@@ -49,7 +49,7 @@ func advise(f Finding, empty string) Finding {
 		return f
 	}
 	advice := classAdvice[f.Class]
-	if e, ok := entryOf(f.Cause); ok && !hasOwnAdvice(f.Class) {
+	if e, ok := findCause(f.Cause); ok && !hasOwnAdvice(f.Class) {
 		advice = e.advice
 	}
 	f.Hint = expand(advice, f, empty)
@@ -64,19 +64,19 @@ func hasOwnAdvice(class Class) bool {
 
 // Docs returns the section of the manual that explains f.
 func Docs(f Finding) string {
-	if e, ok := entryOf(f.Cause); ok {
+	if e, ok := findCause(f.Cause); ok {
 		return docsPage + "#" + e.section
 	}
 	return docsPage + "#" + strings.ToLower(string(f.Class))
 }
 
-func entryOf(cause Cause) (entry, bool) {
+func findCause(cause Cause) (causeEntry, bool) {
 	for _, e := range catalogue {
 		if e.cause == cause {
 			return e, true
 		}
 	}
-	return entry{}, false
+	return causeEntry{}, false
 }
 
 // expand fills in {attribute}, the last name in the path; {empty}, the empty

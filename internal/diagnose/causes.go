@@ -30,8 +30,8 @@ const (
 	ReadAfterWrite     Cause = "ReadAfterWrite"
 )
 
-// entry is one cause: how to recognise it and what to tell the user.
-type entry struct {
+// causeEntry is one cause: how to recognise it and what to tell the user.
+type causeEntry struct {
 	cause Cause
 	// section is the anchor of the cause's heading in docs/classes.md.
 	section string
@@ -41,11 +41,11 @@ type entry struct {
 }
 
 // catalogue lists the causes. The first match wins.
-var catalogue = []entry{
+var catalogue = []causeEntry{
 	{
 		cause: HelmManifest, section: "helmmanifest",
 		match: func(e evidence) bool {
-			return e.ofType("helm_release") && e.class != InvalidPlan && e.under("manifest", "resources")
+			return e.ofType("helm_release") && e.class != InvalidPlan && e.pathStartsWith("manifest", "resources")
 		},
 		advice: "The chart rendered differently at apply than at plan. If one of its values was unknown at plan, a new plan settles it. " +
 			"If it comes back, look for `genCA`, `randAlphaNum` or `now` in the templates: pin that value through the chart's values, " +
@@ -54,7 +54,7 @@ var catalogue = []entry{
 	{
 		cause: HelmSetType, section: "helmsettype",
 		match: func(e evidence) bool {
-			return e.class == PlanChanged && e.under("set", "set_sensitive") && (e.ofType("helm_release") || strings.Contains(e.clause, `"type":cty.`))
+			return e.class == PlanChanged && e.pathStartsWith("set", "set_sensitive") && (e.ofType("helm_release") || strings.Contains(e.unsafeText, `"type":cty.`))
 		},
 		advice: "A `{attribute}` block changed once its value was known. Set `type` (`\"string\"` or `\"auto\"`) in each such block, " +
 			"and quote interpolated values, as in `value = \"${var.x}\"`.",
@@ -63,59 +63,59 @@ var catalogue = []entry{
 		cause: FileChanged, section: "filechanged",
 		match: func(e evidence) bool {
 			return strings.Contains(e.function, "file") && !strings.HasPrefix(e.function, "provider::") ||
-				e.class == PlanChanged && e.under("source_code_hash", "source_hash", "detect_md5hash", "content_md5")
+				e.class == PlanChanged && e.pathStartsWith("source_code_hash", "source_hash", "detect_md5hash", "content_md5")
 		},
 		advice: "A file that the module reads changed between plan and apply, often because the apply itself writes it. " +
 			"Commit the file as it ends up, build it before the run, or pass the content through a resource's attribute instead of the disk.",
 	},
 	{
 		cause: ImpureFunction, section: "impurefunction",
-		match: func(e evidence) bool { return e.shape == shapeFunction },
+		match: func(e evidence) bool { return e.sentence == sentenceFunction },
 		advice: "A function gave another result at apply than at plan for the same arguments. " +
 			"Keep its first result in a `terraform_data` with `ignore_changes = [input]`, or use a data source, and tell the provider's authors.",
 	},
 	{
 		cause: ReadAfterWrite, section: "readafterwrite",
-		match: func(e evidence) bool { return e.shape == shapeRootAbsent },
+		match: func(e evidence) bool { return e.sentence == sentenceRootAbsent },
 		advice: "The provider could not read the object back after writing it, often because the API lags. It probably exists, untracked. " +
 			"If so, add this block with its id; if not, approve the plan that creates it.{import}",
 	},
 	{
 		cause: UnknownAfterApply, section: "unknownafterapply",
-		match: func(e evidence) bool { return e.shape == shapeUnknownResult },
+		match: func(e evidence) bool { return e.sentence == sentenceUnknownResult },
 		advice: "The provider left `{attribute}` unknown after the apply, so it was saved as null. A refresh usually fills it in. " +
 			"If it comes back, set the attribute yourself where it is optional, or upgrade the provider.",
 	},
 	{
 		cause: DeleteIgnored, section: "deleteignored",
-		match: func(e evidence) bool { return e.shape == shapeStillExists },
+		match: func(e evidence) bool { return e.sentence == sentenceStillExists },
 		advice: "The provider still returned the object after deleting it. Check whether it is gone. " +
 			"If it is, drop it from the state with a `removed` block; if not, look for deletion protection.",
 	},
 	{
 		cause: IdentityChanged, section: "identitychanged",
-		match: func(e evidence) bool { return e.shape == shapeIdentity },
+		match: func(e evidence) bool { return e.sentence == sentenceIdentity },
 		advice: "The provider returned a missing, invalid or changed resource identity. Upgrade the provider or pin the last version that worked. " +
 			"If the object was renamed or moved outside the module, forget it with a `removed` block and import it again.",
 	},
 	{
 		cause: WrongType, section: "wrongtype",
-		match: func(e evidence) bool { return strings.HasPrefix(e.clause, "wrong final value type") },
+		match: func(e evidence) bool { return strings.HasPrefix(e.unsafeText, "wrong final value type") },
 		advice: "`{attribute}` came back with other fields than planned. In a `kubernetes_manifest`, something else writes under a field that has no schema " +
 			"(`x-kubernetes-preserve-unknown-fields`): add those fields to the manifest, remove them from the object, or give the CRD a schema there.",
 	},
 	{
 		cause: DefaultTags, section: "defaulttags",
-		match: func(e evidence) bool { return e.class == PlanChanged && e.under("tags_all") },
+		match: func(e evidence) bool { return e.class == PlanChanged && e.pathStartsWith("tags_all") },
 		advice: "A tag was unknown at plan, or is set both in `default_tags` and on the resource. " +
 			"Set each tag in one place, keep `timestamp()` out of tags, and use version 5 or later of the AWS provider.",
 	},
 	{
 		cause: DynamicBlockGrew, section: "dynamicblockgrew",
 		match: func(e evidence) bool {
-			return e.class == PlanChanged && (strings.HasPrefix(e.clause, "block set length changed") ||
-				strings.HasPrefix(e.clause, "block count changed") && !strings.Contains(e.clause, " to 0.") ||
-				strings.HasPrefix(e.clause, "planned set element cty.ObjectVal(") && strings.Contains(e.clause, ":cty.UnknownVal("))
+			return e.class == PlanChanged && (strings.HasPrefix(e.unsafeText, "block set length changed") ||
+				strings.HasPrefix(e.unsafeText, "block count changed") && !strings.Contains(e.unsafeText, " to 0.") ||
+				strings.HasPrefix(e.unsafeText, "planned set element cty.ObjectVal(") && strings.Contains(e.unsafeText, ":cty.UnknownVal("))
 		},
 		advice: "The `{attribute}` blocks were not all known at plan, usually because a `dynamic` block iterates over a data source read during the apply. " +
 			"Give its `for_each` a value known at plan, or take `depends_on` off that data source.",
@@ -165,17 +165,17 @@ type evidence struct {
 
 func evidenceOf(m *message) evidence {
 	e := evidence{message: m}
-	c := cursor{text: m.clause}
+	c := cursor{text: m.unsafeText}
 	if c.accept("was") {
-		e.was, e.wasText = side(&c)
+		e.was, e.wasText = consumeValue(&c)
 		if c.accept(", but now") {
-			e.now, e.nowText = side(&c)
+			e.now, e.nowText = consumeValue(&c)
 		}
 	}
 	return e
 }
 
-func side(c *cursor) (dump, text string) {
+func consumeValue(c *cursor) (dump, text string) {
 	c.skipSpace()
 	start := *c
 	_ = c.value() || c.literal("null")
@@ -199,8 +199,8 @@ func (e evidence) ofType(resourceType string) bool {
 	return strings.HasPrefix(resourceOf(e.address), resourceType+".")
 }
 
-// under reports whether the path starts at one of the top-level attributes.
-func (e evidence) under(attributes ...string) bool {
+// pathStartsWith reports whether the path starts at one of the top-level attributes.
+func (e evidence) pathStartsWith(attributes ...string) bool {
 	c := cursor{text: strings.TrimPrefix(e.path, ".")}
 	return c.name() && slices.Contains(attributes, c.text[:c.pos])
 }

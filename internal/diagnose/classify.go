@@ -11,23 +11,23 @@ import (
 // advice. addresses are those of the plan and may be nil. They settle where an
 // address ends and a path begins, and name the caller of a failed function.
 func Classify(d Diagnostic, addresses []string) (Finding, bool) {
-	m, ok := read(d, addresses)
+	m, ok := parseInconsistency(d, addresses)
 	if !ok {
 		return Finding{}, false
 	}
 	return m.finding(), true
 }
 
-// shape is a sentence that has advice of its own.
-type shape int
+// sentence is a sentence that has advice of its own.
+type sentence int
 
 const (
-	shapeOther shape = iota
-	shapeRootAbsent
-	shapeFunction
-	shapeUnknownResult
-	shapeStillExists
-	shapeIdentity
+	sentenceOther sentence = iota
+	sentenceRootAbsent
+	sentenceFunction
+	sentenceUnknownResult
+	sentenceStillExists
+	sentenceIdentity
 )
 
 // message is an inconsistency diagnostic, taken apart.
@@ -35,15 +35,15 @@ type message struct {
 	cursor
 	addresses []string
 
-	title    string // the known summary
-	class    Class
-	shape    shape
-	address  string
-	path     string
-	rawPath  string // as written, if that differs from path
-	function string
-	lead     string // the start of the detail, which the grammar has shown to hold no value
-	clause   string // the rest, which may quote values
+	title      string // the known summary
+	class      Class
+	sentence   sentence
+	address    string
+	path       string
+	rawPath    string // as written, if that differs from path
+	function   string
+	safeText   string // the start of the detail, which the grammar has shown to hold no value
+	unsafeText string // the rest, which may quote values
 }
 
 func (m *message) finding() Finding {
@@ -52,64 +52,64 @@ func (m *message) finding() Finding {
 	return advise(f, cmp.Or(emptyLiteral(e.was), emptyLiteral(e.now)))
 }
 
-// family is a summary, the class that it has unless its detail says otherwise,
+// knownSummary is a summary, the class that it has unless its detail says otherwise,
 // and the grammar of that detail.
-type family struct {
+type knownSummary struct {
 	title string
 	class Class
 	parse func(*message)
 }
 
-var families = []family{
-	{"Provider produced inconsistent final plan", PlanChanged, (*message).finalPlan},
-	{"Terraform produced inconsistent final plan", PlanChanged, (*message).finalPlan},
-	{"OpenTofu produced inconsistent final plan", PlanChanged, (*message).finalPlan},
-	{"Resource deferred during apply, but not during plan", PlanChanged, (*message).anySentence},
-	{"Configuration contains unknown value", PlanChanged, (*message).anySentence},
-	{"Error in function call", "", (*message).functionCall},
+var knownSummaries = []knownSummary{
+	{"Provider produced inconsistent final plan", PlanChanged, (*message).parseFinalPlan},
+	{"Terraform produced inconsistent final plan", PlanChanged, (*message).parseFinalPlan},
+	{"OpenTofu produced inconsistent final plan", PlanChanged, (*message).parseFinalPlan},
+	{"Resource deferred during apply, but not during plan", PlanChanged, (*message).parseUnknownSentence},
+	{"Configuration contains unknown value", PlanChanged, (*message).parseUnknownSentence},
+	{"Error in function call", "", (*message).parseFunctionCall},
 
-	{"Provider produced inconsistent result after apply", ResultDiffers, (*message).afterApply},
-	{"Provider returned invalid result object after apply", ResultDiffers, (*message).invalidResult},
-	{"Missing Resource State After Create", ResourceVanished, (*message).noState},
-	{"Missing Resource State After Update", ResourceVanished, (*message).noState},
+	{"Provider produced inconsistent result after apply", ResultDiffers, (*message).parseResultAfterApply},
+	{"Provider returned invalid result object after apply", ResultDiffers, (*message).parseInvalidResult},
+	{"Missing Resource State After Create", ResourceVanished, (*message).parseMissingState},
+	{"Missing Resource State After Update", ResourceVanished, (*message).parseMissingState},
 
-	{"Provider produced invalid plan", InvalidPlan, (*message).invalidValue},
-	{"Provider produced invalid object", InvalidPlan, (*message).invalidValue},
-	{"Provider produced null object", InvalidPlan, (*message).invalidValue},
-	{"Provider produced invalid ephemeral resource instance", InvalidPlan, (*message).ephemeral},
+	{"Provider produced invalid plan", InvalidPlan, (*message).parseInvalidValue},
+	{"Provider produced invalid object", InvalidPlan, (*message).parseInvalidValue},
+	{"Provider produced null object", InvalidPlan, (*message).parseInvalidValue},
+	{"Provider produced invalid ephemeral resource instance", InvalidPlan, (*message).parseEphemeral},
 
-	{"Provider produced invalid identity", InvalidPlan, (*message).coreIdentity},
-	{"Provider produced different identity", InvalidPlan, (*message).coreIdentity},
-	{"Provider produced an identity that doesn't match the schema", InvalidPlan, (*message).coreIdentity},
-	{"Invalid resource identity upgrade", InvalidPlan, (*message).coreIdentity},
-	{"Unexpected Identity Change", InvalidPlan, (*message).sdkIdentity},
-	{"Missing Resource Identity After Read", InvalidPlan, (*message).sdkIdentity},
-	{"Missing Resource Identity After Create", ResultDiffers, (*message).sdkIdentity},
-	{"Missing Resource Identity After Update", ResultDiffers, (*message).sdkIdentity},
+	{"Provider produced invalid identity", InvalidPlan, (*message).parseEngineIdentity},
+	{"Provider produced different identity", InvalidPlan, (*message).parseEngineIdentity},
+	{"Provider produced an identity that doesn't match the schema", InvalidPlan, (*message).parseEngineIdentity},
+	{"Invalid resource identity upgrade", InvalidPlan, (*message).parseEngineIdentity},
+	{"Unexpected Identity Change", InvalidPlan, (*message).parseSDKIdentity},
+	{"Missing Resource Identity After Read", InvalidPlan, (*message).parseSDKIdentity},
+	{"Missing Resource Identity After Create", ResultDiffers, (*message).parseSDKIdentity},
+	{"Missing Resource Identity After Update", ResultDiffers, (*message).parseSDKIdentity},
 }
 
-// familyOf consumes a known summary.
-func familyOf(c *cursor) (family, bool) {
-	for _, f := range families {
+// consumeKnownSummary consumes a known summary.
+func consumeKnownSummary(c *cursor) (knownSummary, bool) {
+	for _, f := range knownSummaries {
 		next := *c
 		if next.accept(f.title) && (next.rest() == "" || next.literal(" ") || next.literal(":")) {
 			*c = next
 			return f, true
 		}
 	}
-	return family{}, false
+	return knownSummary{}, false
 }
 
 var lineBreaks = strings.NewReplacer("\r", " ", "\n", " ", "\t", " ")
 
-// read takes a diagnostic apart. Summary and detail are read as one text,
+// parseInconsistency takes a diagnostic apart. Summary and detail are read as one text,
 // since SDKv2 puts its whole message in the summary.
-func read(d Diagnostic, addresses []string) (*message, bool) {
+func parseInconsistency(d Diagnostic, addresses []string) (*message, bool) {
 	if !d.IsError() {
 		return nil, false
 	}
 	c := cursor{text: lineBreaks.Replace(d.Summary + " " + d.Detail)}
-	f, ok := familyOf(&c)
+	f, ok := consumeKnownSummary(&c)
 	if !ok {
 		return nil, false
 	}
@@ -118,19 +118,19 @@ func read(d Diagnostic, addresses []string) (*message, bool) {
 	if m.class == "" {
 		return nil, false
 	}
-	m.lead, m.clause = strings.TrimSpace(m.text[:m.pos]), strings.TrimSpace(m.rest())
+	m.safeText, m.unsafeText = strings.TrimSpace(m.text[:m.pos]), strings.TrimSpace(m.rest())
 	if m.rawPath != "" {
-		m.lead = strings.Replace(m.lead, m.rawPath, m.path, 1)
+		m.safeText = strings.Replace(m.safeText, m.rawPath, m.path, 1)
 	}
 	if m.address == "" {
-		m.address = subjectOf(d, addresses)
+		m.address = addressOf(d, addresses)
 	}
 	return m, true
 }
 
-// subjectOf returns the instance that the engine attached to d, or else the
+// addressOf returns the instance that the engine attached to d, or else the
 // only one in the plan that can come from the block in which d arose.
-func subjectOf(d Diagnostic, addresses []string) string {
+func addressOf(d Diagnostic, addresses []string) string {
 	if d.Address != "" || d.Snippet == nil {
 		return d.Address
 	}
@@ -150,8 +150,8 @@ func subjectOf(d Diagnostic, addresses []string) string {
 	return found
 }
 
-// subject consumes the address that the message is about.
-func (m *message) subject() bool {
+// consumeAddress consumes the address that the message is about.
+func (m *message) consumeAddress() bool {
 	address, ok := m.knownAddress(m.addresses)
 	if !ok {
 		address, ok = m.cursor.address()
@@ -165,8 +165,8 @@ func (m *message) subject() bool {
 	return ok
 }
 
-// location consumes a path, if one comes next, and the colon after it.
-func (m *message) location() {
+// consumePath consumes a path, if one comes next, and the colon after it.
+func (m *message) consumePath() {
 	start := m.pos
 	m.path = m.cursor.path()
 	if raw := m.text[start:m.pos]; raw != m.path {
@@ -175,22 +175,22 @@ func (m *message) location() {
 	m.literal(":")
 }
 
-// spacedLocation consumes a location that stands apart from the word before it.
-func (m *message) spacedLocation() {
+// consumeSpaceAndPath consumes a location that stands apart from the word before it.
+func (m *message) consumeSpaceAndPath() {
 	m.skipSpace()
-	m.location()
+	m.consumePath()
 }
 
-// runTogether consumes an address and a path with nothing between them.
-func (m *message) runTogether() {
-	if m.subject() {
-		m.location()
+// consumeAddressAndPath consumes an address and a path with nothing between them.
+func (m *message) consumeAddressAndPath() {
+	if m.consumeAddress() {
+		m.consumePath()
 	}
 }
 
-func (m *message) finalPlan() {
-	if !m.accept("When expanding the plan for") || !m.subject() {
-		m.anySentence()
+func (m *message) parseFinalPlan() {
+	if !m.accept("When expanding the plan for") || !m.consumeAddress() {
+		m.parseUnknownSentence()
 		return
 	}
 	m.accept("to include new values learned so far during apply,")
@@ -199,29 +199,29 @@ func (m *message) finalPlan() {
 	case m.accept("changed the planned action", "the planned action changed"):
 		m.class = ActionChanged
 	case m.accept("produced an invalid new value for", "produced an invalid new value:"):
-		m.spacedLocation()
+		m.consumeSpaceAndPath()
 	}
 }
 
-func (m *message) afterApply() {
-	if !m.accept("When applying changes to") || !m.subject() {
-		m.otherResult()
+func (m *message) parseResultAfterApply() {
+	if !m.accept("When applying changes to") || !m.consumeAddress() {
+		m.parseOtherResult()
 		return
 	}
 	if !m.accept(",") || !m.provider() || !m.accept("produced an unexpected new value:", "produced an unexpected new value for") {
 		return
 	}
-	m.spacedLocation()
+	m.consumeSpaceAndPath()
 	const absent = "was present, but now absent"
 	if m.path == "" && m.accept("Root object "+absent, "Root resource "+absent, absent) {
-		m.class, m.shape = ResourceVanished, shapeRootAbsent
+		m.class, m.sentence = ResourceVanished, sentenceRootAbsent
 	}
 }
 
-func (m *message) invalidResult() {
+func (m *message) parseInvalidResult() {
 	if m.accept("After the apply operation, the provider still indicated an unknown value for") {
-		m.shape = shapeUnknownResult
-		m.runTogether()
+		m.sentence = sentenceUnknownResult
+		m.consumeAddressAndPath()
 		return
 	}
 	if m.accept("After applying a") {
@@ -229,60 +229,60 @@ func (m *message) invalidResult() {
 		m.name()
 		switch {
 		case m.accept("plan, the provider returned a null object for"):
-			m.class, m.shape = ResourceVanished, shapeRootAbsent
-			m.subject()
+			m.class, m.sentence = ResourceVanished, sentenceRootAbsent
+			m.consumeAddress()
 			return
 		case m.accept("plan, the provider returned a non-null object for"):
-			m.shape = shapeStillExists
-			m.subject()
+			m.sentence = sentenceStillExists
+			m.consumeAddress()
 			return
 		}
 	}
-	m.otherResult()
+	m.parseOtherResult()
 }
 
-// otherResult reads a sentence after an apply that the engine's core does not write.
-func (m *message) otherResult() {
+// parseOtherResult reads a sentence after an apply that the engine's core does not write.
+func (m *message) parseOtherResult() {
 	if m.accept("The Terraform Provider unexpectedly returned no resource state") {
 		m.class = ResourceVanished
-		m.noState()
+		m.parseMissingState()
 		return
 	}
-	m.anySentence()
+	m.parseUnknownSentence()
 }
 
-func (m *message) noState() { m.shape = shapeRootAbsent }
+func (m *message) parseMissingState() { m.sentence = sentenceRootAbsent }
 
-// invalidValue reads the sentences that begin with the provider's name.
-func (m *message) invalidValue() {
+// parseInvalidValue reads the sentences that begin with the provider's name.
+func (m *message) parseInvalidValue() {
 	m.provider()
 	switch {
 	case m.accept("produced an invalid value after apply for", "produced an invalid nil value after apply for"):
 		m.class = ResourceVanished
-		m.runTogether()
+		m.consumeAddressAndPath()
 	case m.accept("planned an invalid value for", "produced an invalid value for"):
-		m.runTogether()
+		m.consumeAddressAndPath()
 		if m.path == "" && m.accept("during refresh:") {
-			m.spacedLocation()
+			m.consumeSpaceAndPath()
 		}
 	case m.accept("returned a value for the write-only attribute"):
-		m.writeOnly()
+		m.parseWriteOnly()
 	case m.accept(`has indicated "requires replacement" on`, "planned a non-null destroy value for",
 		"produced a value for", "produced a null value for"):
-		m.subject()
+		m.consumeAddress()
 	default:
-		m.anySentence()
+		m.parseUnknownSentence()
 	}
 }
 
-// writeOnly reads "ADDRESS.PATH" and the operation. Quotes inside it may or
+// parseWriteOnly reads "ADDRESS.PATH" and the operation. Quotes inside it may or
 // may not be escaped.
-func (m *message) writeOnly() {
+func (m *message) parseWriteOnly() {
 	m.skipSpace()
 	start := m.pos
 	if inner, ok := m.unquote(); ok && strings.HasPrefix(m.rest(), " ") {
 		named := message{cursor: cursor{text: inner}, addresses: m.addresses}
-		named.runTogether()
+		named.consumeAddressAndPath()
 		m.address, m.path = named.address, named.path
 		if named.rawPath != "" {
 			m.rawPath = m.text[start:m.pos]
@@ -290,7 +290,7 @@ func (m *message) writeOnly() {
 	} else {
 		m.pos = start
 		m.literal(`"`)
-		m.runTogether()
+		m.consumeAddressAndPath()
 		m.literal(`"`)
 	}
 	if m.accept("after apply") {
@@ -298,26 +298,26 @@ func (m *message) writeOnly() {
 	}
 }
 
-func (m *message) ephemeral() {
+func (m *message) parseEphemeral() {
 	if !m.accept("The provider for") {
-		m.anySentence()
+		m.parseUnknownSentence()
 		return
 	}
-	if !m.subject() && !m.name() {
+	if !m.consumeAddress() && !m.name() {
 		m.quoted()
 	}
 	if m.accept("produced an inconsistent result:") {
-		m.spacedLocation()
+		m.consumeSpaceAndPath()
 	}
 }
 
-func (m *message) coreIdentity() {
-	m.shape = shapeIdentity
-	m.anySentence()
+func (m *message) parseEngineIdentity() {
+	m.sentence = sentenceIdentity
+	m.parseUnknownSentence()
 }
 
-func (m *message) sdkIdentity() {
-	m.shape = shapeIdentity
+func (m *message) parseSDKIdentity() {
+	m.sentence = sentenceIdentity
 	if m.accept("During the update operation") {
 		m.class = ResultDiffers
 	}
@@ -327,16 +327,16 @@ func (m *message) sdkIdentity() {
 var inconsistentCall = regexp.MustCompile(`^(?:Call to function "[\w:-]+" failed: [^"]*; )*` +
 	`Call to (?:provider )?function "([\w:-]+)" failed: (?:provider )?function (?:[\w:-]+ )?returned an inconsistent result`)
 
-func (m *message) functionCall() {
+func (m *message) parseFunctionCall() {
 	if match := inconsistentCall.FindStringSubmatch(m.text); match != nil {
-		m.class, m.shape, m.function = PlanChanged, shapeFunction, match[1]
+		m.class, m.sentence, m.function = PlanChanged, sentenceFunction, match[1]
 		m.pos = len(match[0])
 	}
 }
 
-// anySentence finds the address in wording that the grammar does not know. It
+// parseUnknownSentence finds the address in wording that the grammar does not know. It
 // reads plain words only, so it stops before anything that could be a value.
-func (m *message) anySentence() {
+func (m *message) parseUnknownSentence() {
 	next := m.cursor
 	for {
 		next.skipSpace()

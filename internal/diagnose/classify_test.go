@@ -10,11 +10,11 @@ import (
 const secret = "hunter2"
 
 const (
-	finalPlan     = "Provider produced inconsistent final plan"
-	afterApply    = "Provider produced inconsistent result after apply"
-	invalidPlan   = "Provider produced invalid plan"
-	invalidObject = "Provider produced invalid object"
-	invalidResult = "Provider returned invalid result object after apply"
+	parseFinalPlan        = "Provider produced inconsistent final plan"
+	parseResultAfterApply = "Provider produced inconsistent result after apply"
+	invalidPlan           = "Provider produced invalid plan"
+	invalidObject         = "Provider produced invalid object"
+	parseInvalidResult    = "Provider returned invalid result object after apply"
 
 	acme       = `Provider "example.test/acme/acme" `
 	secretDump = `cty.StringVal("` + secret + `")`
@@ -30,15 +30,15 @@ func expanding(address, rest string) string {
 }
 
 func planChanged(address, rest string) Diagnostic {
-	return failure(finalPlan, expanding(address, `provider "example.test/acme/acme" produced an invalid new value for `+rest)+bugNotice)
+	return failure(parseFinalPlan, expanding(address, `provider "example.test/acme/acme" produced an invalid new value for `+rest)+bugNotice)
 }
 
 func resultDiffers(address, rest string) Diagnostic {
-	return failure(afterApply, "When applying changes to "+address+`, provider "provider[\"example.test/acme/acme\"]" produced an unexpected new value: `+rest+"."+bugNotice)
+	return failure(parseResultAfterApply, "When applying changes to "+address+`, provider "provider[\"example.test/acme/acme\"]" produced an unexpected new value: `+rest+"."+bugNotice)
 }
 
-func planInvalid(subject, clause string) Diagnostic {
-	return failure(invalidPlan, acme+"planned an invalid value for "+subject+": "+clause+"."+bugNotice)
+func planInvalid(subject, unsafeText string) Diagnostic {
+	return failure(invalidPlan, acme+"planned an invalid value for "+subject+": "+unsafeText+"."+bugNotice)
 }
 
 func at(address string, d Diagnostic) Diagnostic {
@@ -72,27 +72,27 @@ var samples = []struct {
 	{planChanged("a_b.c", ".network: "+changed(secretDump, text("https://example.test/"+secret))), PlanChanged, NameBecameLink, "a_b.c", ".network"},
 	{planChanged("a_b.c", `.tags_all: new element "Team" has appeared`), PlanChanged, DefaultTags, "a_b.c", ".tags_all"},
 	{planChanged("a_b.c", ".source_code_hash: "+changed(secretDump, text("b"))), PlanChanged, FileChanged, "a_b.c", ".source_code_hash"},
-	{failure(finalPlan, expanding("action.a_b.c", "Terraform produced an invalid new value for .x: "+changed("null", secretDump))), PlanChanged, "", "action.a_b.c", ".x"},
-	{failure(finalPlan, "Wording of the future for a_b.c: "+secret), PlanChanged, "", "a_b.c", ""},
+	{failure(parseFinalPlan, expanding("action.a_b.c", "Terraform produced an invalid new value for .x: "+changed("null", secretDump))), PlanChanged, "", "action.a_b.c", ".x"},
+	{failure(parseFinalPlan, "Wording of the future for a_b.c: "+secret), PlanChanged, "", "a_b.c", ""},
 	{failure("Configuration contains unknown value", "configuration for a_b.c still contains unknown values during apply"), PlanChanged, "", "a_b.c", ""},
 	{failure("Error in function call", `Call to function "file" failed: function returned an inconsistent result.`), PlanChanged, FileChanged, "", ""},
 	{failure("Error in function call", `Call to function "templatefile" failed: t.tpl:1,3-8: Error in function call; Call to function "file" failed: function returned an inconsistent result..`), PlanChanged, FileChanged, "", ""},
 	{failure("Error in function call", "Call to function \"provider::acme::f\" failed: provider function returned an inconsistent result,\nwas: "+secretDump+",\nnow: cty.True."), PlanChanged, ImpureFunction, "", ""},
 
-	{failure(finalPlan, expanding("a_b.c", `provider "acme" changed the planned action from Update to DeleteThenCreate`)), ActionChanged, "", "a_b.c", ""},
+	{failure(parseFinalPlan, expanding("a_b.c", `provider "acme" changed the planned action from Update to DeleteThenCreate`)), ActionChanged, "", "a_b.c", ""},
 	{failure("OpenTofu produced inconsistent final plan", expanding("a_b.c", "the planned action changed from CreateThenDelete to DeleteThenCreate")), ActionChanged, "", "a_b.c", ""},
 
 	{resultDiffers("a_b.c", "Root object was present, but now absent"), ResourceVanished, ReadAfterWrite, "a_b.c", ""},
 	{resultDiffers("a_b.c", "root object was present, but now absent"), ResourceVanished, ReadAfterWrite, "a_b.c", ""},
-	{failure(afterApply, `When applying changes to a_b.c, provider "module.m.provider["example.test/a/b"].x["k 1"]" produced an unexpected new value: Root resource was present, but now absent.`), ResourceVanished, ReadAfterWrite, "a_b.c", ""},
-	{failure(afterApply, `When applying changes to a_b.c, provider "acme" produced an unexpected new value for was present, but now absent.`), ResourceVanished, ReadAfterWrite, "a_b.c", ""},
-	{failure(invalidResult, "After applying a Create plan, the provider returned a null object for a_b.c. Only destroying should always produce a null value."), ResourceVanished, ReadAfterWrite, "a_b.c", ""},
-	{at("a_b.c", failure(invalidResult, "The Terraform Provider unexpectedly returned no resource state after having no errors in the resource creation.")), ResourceVanished, ReadAfterWrite, "a_b.c", ""},
+	{failure(parseResultAfterApply, `When applying changes to a_b.c, provider "module.m.provider["example.test/a/b"].x["k 1"]" produced an unexpected new value: Root resource was present, but now absent.`), ResourceVanished, ReadAfterWrite, "a_b.c", ""},
+	{failure(parseResultAfterApply, `When applying changes to a_b.c, provider "acme" produced an unexpected new value for was present, but now absent.`), ResourceVanished, ReadAfterWrite, "a_b.c", ""},
+	{failure(parseInvalidResult, "After applying a Create plan, the provider returned a null object for a_b.c. Only destroying should always produce a null value."), ResourceVanished, ReadAfterWrite, "a_b.c", ""},
+	{at("a_b.c", failure(parseInvalidResult, "The Terraform Provider unexpectedly returned no resource state after having no errors in the resource creation.")), ResourceVanished, ReadAfterWrite, "a_b.c", ""},
 	{failure(invalidObject, acme+"produced an invalid nil value after apply for a_b.c. The result cannot not be saved."), ResourceVanished, "", "a_b.c", ""},
 	{failure(invalidObject, acme+"produced an invalid value after apply for a_b.c.x: string required. The result cannot not be saved."), ResourceVanished, "", "a_b.c", ".x"},
 	{failure(invalidObject, acme+`returned a value for the write-only attribute "a_b.c[\"k\"].x" after apply.`), ResourceVanished, "", `a_b.c["k"]`, ".x"},
 
-	{failure(afterApply, `When applying changes to a_b.c, provider "acme" produced an unexpected new value for .x: was present, but now absent.`), ResultDiffers, "", "a_b.c", ".x"},
+	{failure(parseResultAfterApply, `When applying changes to a_b.c, provider "acme" produced an unexpected new value for .x: was present, but now absent.`), ResultDiffers, "", "a_b.c", ".x"},
 	{resultDiffers("a_b.c", "Root object was absent, but now present"), ResultDiffers, "", "a_b.c", ""},
 	{resultDiffers("a_b.c", "null block value after apply"), ResultDiffers, "", "a_b.c", ""},
 	{resultDiffers("a_b.c", ".x: "+changed(text("Root object was present, but now absent"), secretDump)), ResultDiffers, "", "a_b.c", ".x"},
@@ -104,8 +104,8 @@ var samples = []struct {
 	{resultDiffers("a_b.c", ".size: "+changed(text("1Gi"), text("2Gi"))), ResultDiffers, "", "a_b.c", ".size"},
 	{resultDiffers("a_b.c", ".x: "+changed(text("Hunter2/"), secretDump)), ResultDiffers, TextNormalized, "a_b.c", ".x"},
 	{resultDiffers("a_b.c", `.object: wrong final value type: attribute "spec": incorrect object attributes`), ResultDiffers, WrongType, "a_b.c", ".object"},
-	{failure(invalidResult, `After the apply operation, the provider still indicated an unknown value for data.a_b.c["k"].x[(not yet known)]. All values must be known after apply.`), ResultDiffers, UnknownAfterApply, `data.a_b.c["k"]`, ".x[...]"},
-	{failure(invalidResult, "After applying a Delete plan, the provider returned a non-null object for a_b.c. Destroying should always produce a null value."), ResultDiffers, DeleteIgnored, "a_b.c", ""},
+	{failure(parseInvalidResult, `After the apply operation, the provider still indicated an unknown value for data.a_b.c["k"].x[(not yet known)]. All values must be known after apply.`), ResultDiffers, UnknownAfterApply, `data.a_b.c["k"]`, ".x[...]"},
+	{failure(parseInvalidResult, "After applying a Delete plan, the provider returned a non-null object for a_b.c. Destroying should always produce a null value."), ResultDiffers, DeleteIgnored, "a_b.c", ""},
 	{at("a_b.c", failure("Unexpected Identity Change: During the update operation, the identity changed.\n\nNew Identity: "+secretDump, "")), ResultDiffers, IdentityChanged, "a_b.c", ""},
 	{at("a_b.c", failure("Missing Resource Identity After Create", "No identity was returned.")), ResultDiffers, IdentityChanged, "a_b.c", ""},
 
@@ -142,8 +142,8 @@ func TestClassifyPassesOverLookAlikes(t *testing.T) {
 	for _, d := range []Diagnostic{
 		warning,
 		failure("Inconsistent dependency lock file", ""),
-		failure("creating bucket: "+finalPlan, ""),
-		failure("local-exec provisioner error", "Error: "+afterApply),
+		failure("creating bucket: "+parseFinalPlan, ""),
+		failure("local-exec provisioner error", "Error: "+parseResultAfterApply),
 		failure("Error in function call", `Call to function "jsondecode" failed: bad text "function returned an inconsistent result".`),
 	} {
 		if f, ok := Classify(d, nil); ok {
@@ -185,15 +185,15 @@ func TestMaskHidesValuesAndKeepsTheFinding(t *testing.T) {
 }
 
 func TestMaskKeepsKnownWordingOnly(t *testing.T) {
-	for clause, want := range map[string]string{
+	for unsafeText, want := range map[string]string{
 		changed(text(`a\"), but now (`), "cty.NumberIntVal(7)"): "was (value), but now (value).",
 		"block count changed from 1 to 2":                       "block count changed from 1 to 2.",
 		changed(secretDump, secret):                             withheld,
 		changed(`cty.StringVal("cut off`, secret):               withheld,
 		"wrong final value type: " + secret:                     withheld,
 	} {
-		if got := Mask(resultDiffers("a_b.c", ".x: "+clause)).Detail; !strings.HasSuffix(got, ".x: "+want) {
-			t.Errorf("%s: got %q, want the end %q", clause, got, want)
+		if got := Mask(resultDiffers("a_b.c", ".x: "+unsafeText)).Detail; !strings.HasSuffix(got, ".x: "+want) {
+			t.Errorf("%s: got %q, want the end %q", unsafeText, got, want)
 		}
 	}
 	if d := failure("Unsupported argument", "Text."); Mask(d) != d {

@@ -16,25 +16,25 @@ const (
 func Mask(d Diagnostic) Diagnostic {
 	asError := d
 	asError.Severity = SeverityError
-	m, ok := read(asError, nil)
+	m, ok := parseInconsistency(asError, nil)
 	if !ok {
 		return d
 	}
 	d.Summary = m.title
-	switch clause := maskClause(m.clause); {
-	case strings.HasPrefix(clause, "."):
-		d.Detail = m.lead + clause
-	case m.lead == "" && m.address != "":
-		d.Detail = "Reported for " + m.address + " " + clause
+	switch unsafeText := maskValues(m.unsafeText); {
+	case strings.HasPrefix(unsafeText, "."):
+		d.Detail = m.safeText + unsafeText
+	case m.safeText == "" && m.address != "":
+		d.Detail = "Reported for " + m.address + " " + unsafeText
 	default:
-		d.Detail = strings.TrimSpace(m.lead + " " + clause)
+		d.Detail = strings.TrimSpace(m.safeText + " " + unsafeText)
 	}
 	return d
 }
 
-// valueFree matches a known clause once its values are masked. In the
+// knownMaskedText matches a known clause once its values are masked. In the
 // patterns V is a masked value, K a map key or an index, and N a number.
-var valueFree = regexp.MustCompile(strings.NewReplacer(
+var knownMaskedText = regexp.MustCompile(strings.NewReplacer(
 	"{V}", regexp.QuoteMeta(maskedValue),
 	"{K}", `(?:\d+|"(?:[^"\\]|\\.)*")`,
 	"{N}", `\d+`,
@@ -66,10 +66,10 @@ var valueFree = regexp.MustCompile(strings.NewReplacer(
 	`, was: {V}, now: {V}`,
 }, "|") + `)(?:\.+(?: |$)|$)`))
 
-// maskClause returns the first sentence of a clause without its values.
-func maskClause(clause string) string {
+// maskValues returns the first sentence of a clause without its values.
+func maskValues(unsafeText string) string {
 	var masked strings.Builder
-	for c := (cursor{text: clause}); c.pos < len(c.text); {
+	for c := (cursor{text: unsafeText}); c.pos < len(c.text); {
 		start := c.pos
 		switch {
 		case c.value():
@@ -81,8 +81,8 @@ func maskClause(clause string) string {
 			c.pos++
 		}
 	}
-	known := valueFree.FindString(strings.Join(strings.Fields(masked.String()), " "))
-	if known == "" && clause != "" {
+	known := knownMaskedText.FindString(strings.Join(strings.Fields(masked.String()), " "))
+	if known == "" && unsafeText != "" {
 		return withheld
 	}
 	return strings.TrimSpace(known)

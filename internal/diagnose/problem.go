@@ -54,15 +54,15 @@ type Lock struct {
 func Summarize(ds []Diagnostic) Problem {
 	var problems []Problem
 	for _, d := range ds {
-		if _, inconsistent := read(d, nil); d.IsError() && !inconsistent {
-			problems = append(problems, describe(d))
+		if _, inconsistent := parseInconsistency(d, nil); d.IsError() && !inconsistent {
+			problems = append(problems, describeError(d))
 		}
 	}
 	if len(problems) == 0 {
 		return Problem{}
 	}
 	worst := slices.MinFunc(problems, func(a, b Problem) int {
-		return cmp.Or(cmp.Compare(b.gravity(), a.gravity()), cmp.Compare(a.Message, b.Message))
+		return cmp.Or(cmp.Compare(b.priority(), a.priority()), cmp.Compare(a.Message, b.Message))
 	})
 	if len(problems) > 1 {
 		worst.Message += fmt.Sprintf(" This is one of %d errors.", len(problems))
@@ -70,7 +70,7 @@ func Summarize(ds []Diagnostic) Problem {
 	return worst
 }
 
-func (p Problem) gravity() int {
+func (p Problem) priority() int {
 	switch {
 	case p.Kind == KindStatePersist:
 		return 4
@@ -84,16 +84,16 @@ func (p Problem) gravity() int {
 	return 0
 }
 
-func describe(d Diagnostic) Problem {
+func describeError(d Diagnostic) Problem {
 	summary := strings.TrimSpace(d.Summary)
 	detail := strings.Join(strings.Fields(d.Detail), " ")
-	v, coreSummary := judge(d, summary, detail)
+	v, engineSummary := classifyError(d, summary, detail)
 	p := Problem{Kind: v.kind, Retryable: v.retryable}
 
 	var what []string
-	if coreSummary != "" {
-		what = append(what, coreSummary)
-		if name := safeName.FindStringSubmatch(detail); name != nil {
+	if engineSummary != "" {
+		what = append(what, engineSummary)
+		if name := configurationName.FindStringSubmatch(detail); name != nil {
 			what = append(what, "("+strings.Join(name[1:], "")+")")
 		}
 	}
@@ -102,7 +102,7 @@ func describe(d Diagnostic) Problem {
 			what = append(what, "(lock "+shorten(p.Lock.ID, maxNameInHint)+")")
 		}
 	}
-	p.Message = v.label + place(d)
+	p.Message = v.label + describeLocation(d)
 	if len(what) > 0 {
 		p.Message += ": " + strings.Join(what, " ")
 	}
@@ -110,8 +110,8 @@ func describe(d Diagnostic) Problem {
 	return p
 }
 
-// place returns " in ADDRESS at FILE:LINE", as far as it is known.
-func place(d Diagnostic) string {
+// describeLocation returns " in ADDRESS at FILE:LINE", as far as it is known.
+func describeLocation(d Diagnostic) string {
 	var s string
 	if d.Address != "" {
 		s = " in " + shorten(d.Address, maxAddressInHint)

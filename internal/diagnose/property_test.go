@@ -13,7 +13,7 @@ var (
 	// anyText leans on the messages' own grammar. It has no run of spaces, since wrapping loses those.
 	anyText = rapid.Custom(func(t *rapid.T) string {
 		word := rapid.OneOf(rapid.StringMatching(`[!-~é\n]{1,8}`), rapid.SampledFrom([]string{
-			`"`, `\`, `"].x:`, `"),`, "Error: " + afterApply, "Root object was present, but now absent.",
+			`"`, `\`, `"].x:`, `"),`, "Error: " + parseResultAfterApply, "Root object was present, but now absent.",
 			"changed the planned action from Update to Delete.", "to include new values", ", provider",
 		}))
 		return strconv.Quote(strings.Join(rapid.SliceOfN(word, 0, 4).Draw(t, "words"), " "))

@@ -28,7 +28,7 @@ func Scan(r io.Reader) ([]Finding, error) {
 	found := findingSet{}
 	text := textReader{emit: found.add}
 	lines := bufio.NewScanner(transform.NewReader(r, unicode.BOMOverride(transform.Nop)))
-	lines.Buffer(make([]byte, maxKept), maxLine)
+	lines.Buffer(make([]byte, maxReadBytes), maxLine)
 	lines.Split(splitLines())
 	for lines.Scan() {
 		if d, ok := jsonDiagnostic(lines.Bytes()); ok {
@@ -77,7 +77,7 @@ type findingKey struct {
 type findingSet map[findingKey]Finding
 
 func (s findingSet) add(d Diagnostic) {
-	m, ok := read(d, nil)
+	m, ok := parseInconsistency(d, nil)
 	if !ok {
 		return
 	}
@@ -124,8 +124,8 @@ type clippedString string
 
 // UnmarshalJSON implements json.Unmarshaler.
 func (s *clippedString) UnmarshalJSON(data []byte) error {
-	if len(data) > maxKept {
-		end := maxKept
+	if len(data) > maxReadBytes {
+		end := maxReadBytes
 		const longestEscape = len(`\u0000`)
 		for end > longestEscape && bytes.IndexByte(data[end-longestEscape:end], '\\') >= 0 {
 			end--

@@ -125,7 +125,7 @@ func TestScanReadsSavedFiles(t *testing.T) {
 	for _, lineEnd := range []string{" ", "\r", "\r\r\n"} {
 		wantScan(t, strings.Join(human(d, 78), lineEnd), d)
 	}
-	wantScan(t, "Error: "+finalPlan+"\n"+render(d, "boxed", 78), d)
+	wantScan(t, "Error: "+parseFinalPlan+"\n"+render(d, "boxed", 78), d)
 	// PowerShell redirects output to UTF-16.
 	utf16, err := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(render(d, "CRLF", 78))
 	if err != nil {
@@ -151,17 +151,17 @@ func TestScanTellsInterleavedUnitsApart(t *testing.T) {
 }
 
 func TestScanPassesOverQuotedMessages(t *testing.T) {
-	wantScan(t, `  + description = "Error: `+finalPlan+`"
-2026-05-06T07:08:09.123Z [ERROR] vertex "a_b.c" error: `+finalPlan+`
+	wantScan(t, `  + description = "Error: `+parseFinalPlan+`"
+2026-05-06T07:08:09.123Z [ERROR] vertex "a_b.c" error: `+parseFinalPlan+`
 2026-05-06T07:08:09.123Z [WARN]  Provider "acme" produced an unexpected new value for a_b.c, but we are tolerating it
-{"@message":"Error: `+afterApply+`","type":"diagnostic"
+{"@message":"Error: `+parseResultAfterApply+`","type":"diagnostic"
 `)
 }
 
 func TestScanReadsTheStartOfLongLines(t *testing.T) {
 	next := resultDiffers("a_b.next", "Root object was present, but now absent")
 	for shift := range 6 {
-		long := planChanged("helm_release.a", ".manifest: "+changed(text(strings.Repeat("x", shift)+strings.Repeat(`é<\"`, maxKept/2)), "null"))
+		long := planChanged("helm_release.a", ".manifest: "+changed(text(strings.Repeat("x", shift)+strings.Repeat(`é<\"`, maxReadBytes/2)), "null"))
 		for _, form := range []string{formJSON, "squeezed"} {
 			wantScan(t, render(long, form, 78)+render(next, form, 78), long, next)
 		}

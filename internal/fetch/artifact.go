@@ -13,9 +13,9 @@ import (
 func validateArtifact(rawURL string) error {
 	u, err := url.Parse(rawURL)
 	if err != nil || u.Hostname() == "" || (u.Scheme != "http" && u.Scheme != "https") {
-		return invalid("the artifact URL %q is not allowed; it must start with http:// or https://", source.RedactURL(rawURL))
+		return invalidSource("the artifact URL %q is not allowed; it must start with http:// or https://", source.RedactURL(rawURL))
 	}
-	return checkLiteral(u.Hostname())
+	return refuseForbiddenIP(u.Hostname())
 }
 
 // openArtifact starts the download of a Flux artifact.
@@ -39,7 +39,7 @@ func openArtifact(ctx context.Context, url string) (io.ReadCloser, error) {
 	}
 	if resp.StatusCode != http.StatusOK {
 		_ = resp.Body.Close()
-		return nil, fail(source.SourceUnavailable, "%s is not served (HTTP %d); Flux may have replaced it, so check that the Flux source is Ready", what, resp.StatusCode)
+		return nil, sourceError(source.SourceUnavailable, "%s is not served (HTTP %d); Flux may have replaced it, so check that the Flux source is Ready", what, resp.StatusCode)
 	}
 	return http.MaxBytesReader(nil, resp.Body, MaxBytes), nil
 }
@@ -59,7 +59,7 @@ func CopyArtifact(ctx context.Context, w io.Writer, url, digest string) error {
 		return &source.Error{Reason: source.SourceUnavailable, Message: "the download of the artifact broke off", Retryable: true}
 	}
 	if hex.EncodeToString(hasher.Sum(nil)) != want {
-		return invalid("the artifact does not have the digest %s that its Flux source states; reconcile that source", digest)
+		return invalidSource("the artifact does not have the digest %s that its Flux source states; reconcile that source", digest)
 	}
 	return nil
 }

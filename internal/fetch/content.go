@@ -21,12 +21,12 @@ import (
 // the folder before its first wildcard, so equal digests mean equal files.
 func Content(ctx context.Context, dir, pin string, paths []string) (string, error) {
 	if !commitID.MatchString(pin) {
-		return "", invalid("%q is not a full commit id", pin)
+		return "", invalidSource("%q is not a full commit id", pin)
 	}
 	tree, err := readTree(pin, func(args ...string) ([]byte, error) {
 		out, err := runGit(ctx, dir, nil, append([]string{"--git-dir=.git"}, args...)...)
 		if err != nil {
-			return nil, fail(source.SourceUnavailable, "cannot read commit %s in the checkout: %v", pin, err)
+			return nil, sourceError(source.SourceUnavailable, "cannot read commit %s in the checkout: %v", pin, err)
 		}
 		return out, nil
 	})
@@ -65,11 +65,11 @@ func FetchTree(ctx context.Context, r source.Remote, pin, tmpDir string) (*Tree,
 	if err != nil {
 		return nil, err
 	}
-	dir := filepath.Join(c.private, "repository")
+	dir := filepath.Join(c.privateDir, "repository")
 	bounded := func(work func(context.Context) error) error {
 		ctx, cancel := context.WithCancelCause(ctx)
 		defer cancel(nil)
-		go watchSize(ctx, dir, cancel)
+		go cancelIfTooLarge(ctx, dir, cancel)
 		return work(ctx)
 	}
 	var tree *Tree
@@ -91,8 +91,8 @@ func FetchTree(ctx context.Context, r source.Remote, pin, tmpDir string) (*Tree,
 	return tree, nil
 }
 
-// watchSize cancels once dir holds more than MaxTreeBytes.
-func watchSize(ctx context.Context, dir string, cancel context.CancelCauseFunc) {
+// cancelIfTooLarge cancels once dir holds more than MaxTreeBytes.
+func cancelIfTooLarge(ctx context.Context, dir string, cancel context.CancelCauseFunc) {
 	ticker := time.NewTicker(200 * time.Millisecond)
 	defer ticker.Stop()
 	for size := int64(0); size <= MaxTreeBytes; {
@@ -110,7 +110,7 @@ func watchSize(ctx context.Context, dir string, cancel context.CancelCauseFunc) 
 			return nil
 		})
 	}
-	cancel(invalid("listing the commit's files takes over %d MiB; turn on uploadpack.allowFilter on the git server", MaxTreeBytes>>20))
+	cancel(invalidSource("listing the commit's files takes over %d MiB; turn on uploadpack.allowFilter on the git server", MaxTreeBytes>>20))
 }
 
 // Close removes the Tree's files.
@@ -159,7 +159,7 @@ func (t *Tree) target(name string) (string, error) {
 			return "", err
 		}
 		if len(target) > maxLinkLength {
-			return "", invalid("the link %.200q is longer than any path; remove it", name)
+			return "", invalidSource("the link %.200q is longer than any path; remove it", name)
 		}
 		t.targets[id] = string(target)
 	}
@@ -178,11 +178,11 @@ func (t *Tree) linksUnder(name string) ([]string, error) {
 
 // Digest is Content for this Tree.
 func (t *Tree) Digest(paths []string) (string, error) {
-	literal, err := literalPaths(paths)
+	literal, err := pathsWithoutWildcards(paths)
 	if err != nil {
 		return "", err
 	}
-	names, err := reachable(t, literal)
+	names, err := reachablePaths(t, literal)
 	if err != nil {
 		return "", err
 	}
@@ -203,8 +203,8 @@ func (t *Tree) Digest(paths []string) (string, error) {
 	return "sha256:" + hex.EncodeToString(sum[:]), nil
 }
 
-// literalPaths widens patterns to folders, and no paths to the root.
-func literalPaths(paths []string) ([]string, error) {
+// pathsWithoutWildcards widens patterns to folders, and no paths to the root.
+func pathsWithoutWildcards(paths []string) ([]string, error) {
 	if len(paths) == 0 {
 		return []string{"."}, nil
 	}
@@ -214,7 +214,7 @@ func literalPaths(paths []string) ([]string, error) {
 			name, _ = path.Split(name[:wildcard])
 		}
 		if literal[i] = "./" + name; !filepath.IsLocal(literal[i]) {
-			return nil, leavesSource(paths[i])
+			return nil, leavesSourceError(paths[i])
 		}
 	}
 	return literal, nil

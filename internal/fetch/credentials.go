@@ -70,7 +70,7 @@ func Identity(r source.Remote) string {
 func (c credentials) validate() error {
 	for _, field := range [][2]string{{"username", c.username}, {"password", c.password}, {"bearerToken", c.bearerToken}} {
 		if strings.ContainsAny(field[1], "\r\n\x00") {
-			return invalid("the source's %s has more than one line; put only the value itself in the Secret", field[0])
+			return invalidSource("the source's %s has more than one line; put only the value itself in the Secret", field[0])
 		}
 	}
 	_, err := c.proxyURL()
@@ -84,7 +84,7 @@ func (c credentials) proxyURL() (*url.URL, error) {
 	}
 	u, err := url.Parse(c.proxy)
 	if err != nil || u.Host == "" || (u.Scheme != "http" && u.Scheme != "https") {
-		return nil, invalid("the key address of the source's Secret is no proxy URL; write it as http://[user:password@]host:port")
+		return nil, invalidSource("the key address of the source's Secret is no proxy URL; write it as http://[user:password@]host:port")
 	}
 	return u, nil
 }
@@ -94,17 +94,17 @@ func (c credentials) tlsConfig() (*tls.Config, error) {
 	if c.ca != "" {
 		pool, err := x509.SystemCertPool()
 		if err != nil {
-			return nil, fail(source.SourceUnavailable, "cannot read the image's CA certificates: %v", err)
+			return nil, sourceError(source.SourceUnavailable, "cannot read the image's CA certificates: %v", err)
 		}
 		if !pool.AppendCertsFromPEM([]byte(c.ca)) {
-			return nil, invalid("the key ca.crt of the source's Secret holds no certificate; it must be PEM, encoded in base64 only once")
+			return nil, invalidSource("the key ca.crt of the source's Secret holds no certificate; it must be PEM, encoded in base64 only once")
 		}
 		config.RootCAs = pool
 	}
 	if c.cert != "" || c.key != "" {
 		pair, err := tls.X509KeyPair([]byte(c.cert), []byte(c.key))
 		if err != nil {
-			return nil, invalid("the keys tls.crt and tls.key of the source's Secret must be a PEM certificate and its private key")
+			return nil, invalidSource("the keys tls.crt and tls.key of the source's Secret must be a PEM certificate and its private key")
 		}
 		config.Certificates = []tls.Certificate{pair}
 	}
@@ -118,7 +118,7 @@ func (c credentials) sshKey() (string, error) {
 	var locked *ssh.PassphraseMissingError
 	if errors.As(err, &locked) {
 		if key, err = ssh.ParseRawPrivateKeyWithPassphrase(text, []byte(c.password)); err != nil {
-			return "", invalid("the SSH key in the source's Secret is encrypted; put its right passphrase under the key password")
+			return "", invalidSource("the SSH key in the source's Secret is encrypted; put its right passphrase under the key password")
 		}
 	}
 	var block *pem.Block
@@ -126,7 +126,7 @@ func (c credentials) sshKey() (string, error) {
 		block, err = ssh.MarshalPrivateKey(key, "")
 	}
 	if err != nil {
-		return "", invalid("the key identity of the source's Secret is no SSH private key; use the private half, in OpenSSH or PEM format")
+		return "", invalidSource("the key identity of the source's Secret is no SSH private key; use the private half, in OpenSSH or PEM format")
 	}
 	return string(pem.EncodeToMemory(block)), nil
 }

@@ -10,17 +10,17 @@ import (
 	"github.com/driftsafe/driftsafe/internal/source"
 )
 
-func fail(reason, format string, args ...any) *source.Error {
+func sourceError(reason, format string, args ...any) *source.Error {
 	return &source.Error{Reason: reason, Message: fmt.Sprintf(format, args...), Retryable: reason != source.InvalidSource}
 }
 
-func invalid(format string, args ...any) *source.Error {
-	return fail(source.InvalidSource, format, args...)
+func invalidSource(format string, args ...any) *source.Error {
+	return sourceError(source.InvalidSource, format, args...)
 }
 
 // diskError reports a failure of the local file system.
 func diskError(err error) *source.Error {
-	return fail(source.SourceUnavailable, "cannot store the source: %v; check the pod's free disk space", err)
+	return sourceError(source.SourceUnavailable, "cannot store the source: %v; check the pod's free disk space", err)
 }
 
 // Validate checks a Remote without using the network.
@@ -32,7 +32,7 @@ func Validate(r source.Remote) error {
 	case source.OCI:
 		_, err = parseOCI(r)
 	default:
-		err = invalid("unknown source kind %q; use Git or OCI", r.Kind)
+		err = invalidSource("unknown source kind %q; use Git or OCI", r.Kind)
 	}
 	return err
 }
@@ -46,6 +46,6 @@ func Fetch(ctx context.Context, r source.Remote, pin, dir string) error {
 	case source.OCI:
 		return fetchOCI(ctx, r, pin, dir)
 	default:
-		return invalid("a source of kind %q cannot be fetched directly; use Git or OCI", r.Kind)
+		return invalidSource("a source of kind %q cannot be fetched directly; use Git or OCI", r.Kind)
 	}
 }

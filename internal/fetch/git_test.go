@@ -208,8 +208,8 @@ func TestRedirects(t *testing.T) {
 	wantRefusal(t, source.Remote{Kind: source.Git, URL: redirectTo(t, "file://"+repo.Dir)}, commit, source.InvalidSource, "file://")
 
 	// The password would fit there, had it been sent.
-	private, _, commit := newRepo(t, servers.BasicAuth("me", password))
-	r := source.Remote{Kind: source.Git, URL: redirectTo(t, private.URL) + "/team/infra.git", Credentials: private.Credentials()}
+	privateDir, _, commit := newRepo(t, servers.BasicAuth("me", password))
+	r := source.Remote{Kind: source.Git, URL: redirectTo(t, privateDir.URL) + "/team/infra.git", Credentials: privateDir.Credentials()}
 	wantRefusal(t, r, commit, source.SourceAuthFailed, "refused access")
 }
 

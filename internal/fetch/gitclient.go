@@ -20,8 +20,8 @@ const maxGitOutput = 64 << 20
 // gitClient runs git against one remote.
 type gitClient struct {
 	*gitRemote
-	private string
-	env     []string
+	privateDir string
+	env        []string
 	// guard is set if git's HTTP connections are checked.
 	guard *guardProxy
 }
@@ -34,7 +34,7 @@ func newGitClient(ctx context.Context, r source.Remote, tmpDir string, guarded b
 		return nil, err
 	}
 	c := &gitClient{gitRemote: g}
-	if c.private, err = os.MkdirTemp(tmpDir, "git-"); err != nil {
+	if c.privateDir, err = os.MkdirTemp(tmpDir, "git-"); err != nil {
 		return nil, diskError(err)
 	}
 	if err := c.prepare(ctx, guarded); err != nil {
@@ -45,7 +45,7 @@ func newGitClient(ctx context.Context, r source.Remote, tmpDir string, guarded b
 }
 
 func (c *gitClient) prepare(ctx context.Context, guarded bool) error {
-	files, err := c.configure(c.private)
+	files, err := c.configure(c.privateDir)
 	if err != nil {
 		return err
 	}
@@ -56,7 +56,7 @@ func (c *gitClient) prepare(ctx context.Context, guarded bool) error {
 	}
 	switch {
 	case !guarded:
-		c.env = inherit("http_proxy", "https_proxy", "HTTPS_PROXY", "no_proxy", "NO_PROXY")
+		c.env = inheritEnv("http_proxy", "https_proxy", "HTTPS_PROXY", "no_proxy", "NO_PROXY")
 		if proxy := os.Getenv("HTTP_PROXY"); proxy != "" && os.Getenv("http_proxy") == "" {
 			c.env = append(c.env, "http_proxy="+proxy) // source.Git reads this one only in lower case.
 		}
@@ -72,14 +72,14 @@ func (c *gitClient) prepare(ctx context.Context, guarded bool) error {
 		c.env = []string{"all_proxy=" + c.guard.url}
 	}
 	env, err := files.write()
-	c.env = append(append(c.env, env...), "HOME="+c.private)
+	c.env = append(append(c.env, env...), "HOME="+c.privateDir)
 	return err
 }
 
 // pinSSHAddress makes ssh connect to an address that was checked, while it
 // still looks up the host's key by name.
 func (c *gitClient) pinSSHAddress(ctx context.Context, files gitFiles) error {
-	addr, err := lookup(ctx, c.parsed.Hostname())
+	addr, err := resolveChecked(ctx, c.parsed.Hostname())
 	if err != nil {
 		return networkError(c.String(), err)
 	}
@@ -95,19 +95,19 @@ func (c *gitClient) close() {
 	if c.guard != nil {
 		c.guard.close()
 	}
-	_ = os.RemoveAll(c.private) // What is left goes with the pod.
+	_ = os.RemoveAll(c.privateDir) // What is left goes with the pod.
 }
 
 // run runs git in dir. It returns an *Error.
 func (c *gitClient) run(ctx context.Context, dir string, args ...string) ([]byte, error) {
 	out, err := runGit(ctx, dir, c.env, args...)
 	if err != nil {
-		return nil, c.explain(ctx, err)
+		return nil, c.explainFailure(ctx, err)
 	}
 	return out, nil
 }
 
-func inherit(names ...string) []string {
+func inheritEnv(names ...string) []string {
 	var env []string
 	for _, name := range names {
 		if value, ok := os.LookupEnv(name); ok {
@@ -132,7 +132,7 @@ func (*gitFailure) Error() string { return "git failed" }
 func runGit(ctx context.Context, dir string, env []string, args ...string) ([]byte, error) {
 	cmd := exec.CommandContext(ctx, "git", append(gitSettings[:len(gitSettings):len(gitSettings)], args...)...)
 	cmd.Dir = dir
-	cmd.Env = append(inherit("PATH", "TMPDIR", "SSL_CERT_FILE", "SSL_CERT_DIR"), env...)
+	cmd.Env = append(inheritEnv("PATH", "TMPDIR", "SSL_CERT_FILE", "SSL_CERT_DIR"), env...)
 	cmd.Env = append(cmd.Env, "LC_ALL=C", "GIT_ALLOW_PROTOCOL=http:https:ssh")
 	stdout, stderr := &cappedBuffer{limit: maxGitOutput}, &cappedBuffer{limit: 1 << 20}
 	cmd.Stdout, cmd.Stderr = stdout, stderr
@@ -145,7 +145,7 @@ func runGit(ctx context.Context, dir string, env []string, args ...string) ([]by
 	var exit *exec.ExitError
 	switch {
 	case stdout.full:
-		return nil, invalid("the repository's list of refs or files is over the limit of %d MiB; use a smaller repository", maxGitOutput>>20)
+		return nil, invalidSource("the repository's list of refs or files is over the limit of %d MiB; use a smaller repository", maxGitOutput>>20)
 	case errors.As(err, &exit):
 		return nil, &gitFailure{stderr: stderr.buf.String()}
 	}

@@ -40,7 +40,7 @@ func GitEnv(r source.Remote, privateDir string) ([]string, error) {
 		// This variable outranks git's settings, so the CA has to join its file.
 		trusted, err := os.ReadFile(bundle)
 		if err != nil {
-			return nil, invalid("cannot read GIT_SSL_CAINFO: %v", err)
+			return nil, invalidSource("cannot read GIT_SSL_CAINFO: %v", err)
 		}
 		env = []string{"GIT_SSL_CAINFO=" + files.add("bundle.crt", string(trusted)+"\n"+g.creds.ca)}
 	}

@@ -37,7 +37,7 @@ func fetchGit(ctx context.Context, r source.Remote, commit, dir string) error {
 // fetchFolders is fetchCommit for a checkout of only some folders, or of all if none is named. It leaves their
 // files for the checkout to download.
 func (c *gitClient) fetchFolders(ctx context.Context, commit, dir string, folders []string) error {
-	folders, err := literalPaths(folders)
+	folders, err := pathsWithoutWildcards(folders)
 	if err != nil {
 		return err
 	}
@@ -58,7 +58,7 @@ func (c *gitClient) fetchFolders(ctx context.Context, commit, dir string, folder
 // the server allows. Options go to git fetch.
 func (c *gitClient) fetchCommit(ctx context.Context, commit, dir string, options ...string) error {
 	if !commitID.MatchString(commit) {
-		return invalid("%q is not a full commit id", commit)
+		return invalidSource("%q is not a full commit id", commit)
 	}
 	if err := os.MkdirAll(dir, 0o755); err != nil {
 		return diskError(err)
@@ -87,7 +87,7 @@ func (c *gitClient) fetchCommit(ctx context.Context, commit, dir string, options
 		return err
 	}
 	if _, err := c.run(ctx, dir, "cat-file", "-e", commit+"^{commit}"); err != nil {
-		return fail(source.RefNotFound, "%s has no commit %s; check ref, and that the commit was pushed and not rewritten", c, commit)
+		return sourceError(source.RefNotFound, "%s has no commit %s; check ref, and that the commit was pushed and not rewritten", c, commit)
 	}
 	return nil
 }

@@ -30,30 +30,30 @@ var (
 func splitGitURL(raw string) (*url.URL, error) {
 	const advice = "use https://host/path, ssh://user@host/path or user@host:path"
 	if helper, _, ok := strings.Cut(raw, "::"); ok && !strings.ContainsAny(helper, "/[:@") {
-		return nil, invalid("git URLs that start with %s:: are not allowed; %s", helper, advice)
+		return nil, invalidSource("git URLs that start with %s:: are not allowed; %s", helper, advice)
 	}
 	if strings.HasPrefix(strings.ToLower(raw), "file:") {
-		return nil, invalid("file:// URLs are not allowed as a git source; %s", advice)
+		return nil, invalidSource("file:// URLs are not allowed as a git source; %s", advice)
 	}
 	u, err := url.Parse(raw)
 	if !strings.Contains(raw, "://") {
 		m := scpLike.FindStringSubmatch(raw)
 		if m == nil {
-			return nil, invalid("the git URL %q is a local path, which is not allowed; %s", source.RedactURL(raw), advice)
+			return nil, invalidSource("the git URL %q is a local path, which is not allowed; %s", source.RedactURL(raw), advice)
 		}
 		u, err = &url.URL{Scheme: "ssh", User: url.User(m[1]), Host: m[2], Path: m[3]}, nil
 	}
 	switch {
 	case err != nil || strings.ContainsFunc(raw, unicode.IsControl):
-		return nil, invalid("the git URL %q does not parse; %s, and keep passwords in the source's Secret", source.RedactURL(raw), advice)
+		return nil, invalidSource("the git URL %q does not parse; %s, and keep passwords in the source's Secret", source.RedactURL(raw), advice)
 	case u.Scheme != "https" && u.Scheme != "http" && u.Scheme != "ssh":
-		return nil, invalid("%s:// URLs are not allowed as a git source; %s", u.Scheme, advice)
+		return nil, invalidSource("%s:// URLs are not allowed as a git source; %s", u.Scheme, advice)
 	case !hostName.MatchString(u.Hostname()):
-		return nil, invalid("the git URL %q has no valid host; %s", source.RedactURL(raw), advice)
+		return nil, invalidSource("the git URL %q has no valid host; %s", source.RedactURL(raw), advice)
 	case u.RawQuery != "" || u.Fragment != "" || strings.Contains(u.Path, ".git//") || strings.Contains(u.Path, "?"):
-		return nil, invalid("the git URL must name only the repository; put a branch or tag in ref, and a folder in source.path")
+		return nil, invalidSource("the git URL must name only the repository; put a branch or tag in ref, and a folder in source.path")
 	}
-	return u, checkLiteral(u.Hostname())
+	return u, refuseForbiddenIP(u.Hostname())
 }
 
 func parseGit(r source.Remote) (*gitRemote, error) {
@@ -63,16 +63,16 @@ func parseGit(r source.Remote) (*gitRemote, error) {
 		return nil, err
 	}
 	if ref := strings.TrimSpace(r.Ref); badRef.MatchString(ref) {
-		return nil, invalid("the ref %q is not a valid git name; use a branch, a tag or a full commit id", ref)
+		return nil, invalidSource("the ref %q is not a valid git name; use a branch, a tag or a full commit id", ref)
 	}
 	g := &gitRemote{Remote: r, address: raw, parsed: u, creds: credentialsOf(r)}
 	password, hasPassword := u.User.Password()
 	if g.overSSH() {
 		switch {
 		case hasPassword || !sshUser.MatchString(u.User.Username()):
-			return nil, invalid("an SSH URL takes a plain user name and no password; put a private key under identity in the source's Secret")
+			return nil, invalidSource("an SSH URL takes a plain user name and no password; put a private key under identity in the source's Secret")
 		case g.creds.identity == "":
-			return nil, invalid("%s is an SSH URL; set secretRef to a Secret with the keys identity and known_hosts", r)
+			return nil, invalidSource("%s is an SSH URL; set secretRef to a Secret with the keys identity and known_hosts", r)
 		}
 		if strings.Contains(raw, "://") {
 			g.address = u.String()
@@ -88,7 +88,7 @@ func parseGit(r source.Remote) (*gitRemote, error) {
 		g.address = u.String()
 	}
 	if g.creds.identity != "" && g.creds.knownHosts == "" {
-		return nil, invalid("the source's Secret has no key known_hosts; add the output of: ssh-keyscan %s", u.Hostname())
+		return nil, invalidSource("the source's Secret has no key known_hosts; add the output of: ssh-keyscan %s", u.Hostname())
 	}
 	if err := g.creds.validate(); err != nil {
 		return nil, err

@@ -33,7 +33,7 @@ func startGuardProxy(c credentials) (*guardProxy, error) {
 	}
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
-		return nil, fail(source.SourceUnavailable, "cannot listen on loopback: %v", err)
+		return nil, sourceError(source.SourceUnavailable, "cannot listen on loopback: %v", err)
 	}
 	p := &guardProxy{url: "http://" + listener.Addr().String(), transport: transport}
 	quiet := log.New(io.Discard, "", 0)
@@ -79,7 +79,7 @@ func (p *guardProxy) tunnel(w http.ResponseWriter, req *http.Request) error {
 	var server net.Conn
 	greeting := ""
 	if upstream == nil {
-		server, err = dial(req.Context(), "tcp", req.URL.Host)
+		server, err = dialChecked(req.Context(), "tcp", req.URL.Host)
 		greeting = "HTTP/1.1 200 OK\r\n\r\n"
 	} else {
 		server, err = p.connectThrough(upstream, req)
@@ -104,7 +104,7 @@ func (p *guardProxy) tunnel(w http.ResponseWriter, req *http.Request) error {
 // connectThrough passes a CONNECT request on to the user's proxy, whose answer
 // then goes to git.
 func (p *guardProxy) connectThrough(proxy *url.URL, req *http.Request) (net.Conn, error) {
-	conn, err := dial(req.Context(), "tcp", net.JoinHostPort(proxy.Hostname(), cmp.Or(proxy.Port(), proxy.Scheme)))
+	conn, err := dialChecked(req.Context(), "tcp", net.JoinHostPort(proxy.Hostname(), cmp.Or(proxy.Port(), proxy.Scheme)))
 	if err != nil {
 		return nil, err
 	}
@@ -125,5 +125,5 @@ func (p *guardProxy) connectThrough(proxy *url.URL, req *http.Request) (net.Conn
 		}
 	}
 	_ = conn.Close()
-	return nil, unreachable("the proxy " + proxy.Host)
+	return nil, unreachableError("the proxy " + proxy.Host)
 }

@@ -27,9 +27,9 @@ var errEscapes = errors.New("the path leaves the source")
 // maxLinkHops is Linux's own limit, and ends loops.
 const maxLinkHops = 40
 
-// follow resolves name as the kernel would, and returns the links on the way.
+// resolveLinks resolves name as the kernel would, and returns the links on the way.
 // The result need not exist.
-func follow(tree linkedTree, name string) (resolved string, links []string, err error) {
+func resolveLinks(tree linkedTree, name string) (resolved string, links []string, err error) {
 	resolved = "."
 	for rest := name; rest != ""; {
 		if path.IsAbs(rest) || len(links) > maxLinkHops {
@@ -55,12 +55,12 @@ func follow(tree linkedTree, name string) (resolved string, links []string, err 
 	return resolved, links, nil
 }
 
-// reachable returns, sorted, all that can be read through paths: their resolved
+// reachablePaths returns, sorted, all that can be read through paths: their resolved
 // names, every link on the way or below, and those links' targets in turn.
-func reachable(tree linkedTree, paths []string) ([]string, error) {
+func reachablePaths(tree linkedTree, paths []string) ([]string, error) {
 	found := map[string]bool{}
 	for queue := slices.Clone(paths); len(queue) > 0; queue = queue[1:] {
-		resolved, links, err := follow(tree, queue[0])
+		resolved, links, err := resolveLinks(tree, queue[0])
 		for _, link := range links {
 			found[link] = true
 		}
@@ -140,7 +140,7 @@ func removeEscapingLinks(dir string) ([]string, error) {
 		return nil, diskError(err)
 	}
 	links = slices.DeleteFunc(links, func(link string) bool {
-		_, _, err := follow(folder(dir), link)
+		_, _, err := resolveLinks(folder(dir), link)
 		return err == nil
 	})
 	for _, link := range links {
@@ -154,17 +154,17 @@ func removeEscapingLinks(dir string) ([]string, error) {
 // Within resolves a user's path, such as source.path or a var file, against dir.
 // It refuses one that is missing or that leaves dir, also through a link.
 func Within(dir, path string) (string, error) {
-	resolved, _, err := follow(folder(dir), path)
+	resolved, _, err := resolveLinks(folder(dir), path)
 	if err != nil {
-		return "", leavesSource(path)
+		return "", leavesSourceError(path)
 	}
 	full := filepath.Join(dir, resolved)
 	if _, err := os.Stat(full); err != nil {
-		return "", invalid("the source has no %q; check the path and its letter case, and that it is no link to outside the source", path)
+		return "", invalidSource("the source has no %q; check the path and its letter case, and that it is no link to outside the source", path)
 	}
 	return full, nil
 }
 
-func leavesSource(name string) *source.Error {
-	return invalid("the path %.200q leaves the source; use a relative path that stays inside it", name)
+func leavesSourceError(name string) *source.Error {
+	return invalidSource("the path %.200q leaves the source; use a relative path that stays inside it", name)
 }

@@ -62,13 +62,13 @@ func List(ctx context.Context, r source.Remote, tmpDir string) (*Listing, error)
 		}
 		defer c.close()
 		// Naming a git folder keeps git from looking for one, and its settings, above.
-		out, err := c.run(ctx, c.private, "--git-dir=.", "ls-remote", "--symref", "--", c.address)
+		out, err := c.run(ctx, c.privateDir, "--git-dir=.", "ls-remote", "--symref", "--", c.address)
 		if err != nil {
 			return nil, err
 		}
 		return parseListing(r.String(), string(out)), nil
 	default:
-		return nil, invalid("a source of kind %q has no refs to resolve; use Git or OCI", r.Kind)
+		return nil, invalidSource("a source of kind %q has no refs to resolve; use Git or OCI", r.Kind)
 	}
 }
 
@@ -114,10 +114,10 @@ func (l *Listing) Revision(ref string) (source.Revision, error) {
 	}
 	switch {
 	case candidates[0] == "HEAD":
-		return source.Revision{}, fail(source.RefNotFound, "%s has no default branch; push a commit, or set ref", l.repository)
+		return source.Revision{}, sourceError(source.RefNotFound, "%s has no default branch; push a commit, or set ref", l.repository)
 	case shortCommit.MatchString(ref):
-		return source.Revision{}, fail(source.RefNotFound, "%s has no branch or tag %q; to name a commit, write its full id", l.repository, ref)
+		return source.Revision{}, sourceError(source.RefNotFound, "%s has no branch or tag %q; to name a commit, write its full id", l.repository, ref)
 	default:
-		return source.Revision{}, fail(source.RefNotFound, "%s has no branch or tag %q; push it, or correct ref", l.repository, ref)
+		return source.Revision{}, sourceError(source.RefNotFound, "%s has no branch or tag %q; push it, or correct ref", l.repository, ref)
 	}
 }

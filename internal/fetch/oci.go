@@ -29,11 +29,11 @@ func parseOCI(r source.Remote) (name.Reference, error) {
 	address := strings.TrimRight(strings.TrimSpace(r.URL), "/")
 	if scheme, rest, ok := strings.Cut(address, "://"); ok {
 		if address = rest; !strings.EqualFold(scheme, "oci") {
-			return nil, invalid("%s:// URLs are not allowed as an OCI source; %s", source.RedactURL(scheme), advice)
+			return nil, invalidSource("%s:// URLs are not allowed as an OCI source; %s", source.RedactURL(scheme), advice)
 		}
 	}
 	if rest, _ := source.CutDigest(address); strings.Contains(rest, "@") {
-		return nil, invalid("an OCI URL takes no user or password, which belong in the source's Secret; %s", advice)
+		return nil, invalidSource("an OCI URL takes no user or password, which belong in the source's Secret; %s", advice)
 	}
 	options := []name.Option{name.WithDefaultRegistry("")}
 	if r.Insecure {
@@ -48,7 +48,7 @@ func parseOCI(r source.Remote) (name.Reference, error) {
 		ref, err = name.ParseReference(ref.Context().Name()+separator+want, options...)
 	}
 	if err != nil || ref.Context().RegistryStr() == "" {
-		return nil, invalid("the OCI URL %q or its tag is not valid; %s, in lower case", r, advice)
+		return nil, invalidSource("the OCI URL %q or its tag is not valid; %s, in lower case", r, advice)
 	}
 	if err := credentialsOf(r).validate(); err != nil {
 		return nil, err
@@ -64,7 +64,7 @@ func (c credentials) registryLogins() (map[string]authn.AuthConfig, error) {
 		Auths map[string]authn.AuthConfig `json:"auths"`
 	}
 	if err := json.Unmarshal([]byte(c.dockerConfig), &config); err != nil {
-		return nil, invalid("the key .dockerconfigjson of the source's Secret does not parse; make it with kubectl create secret docker-registry")
+		return nil, invalidSource("the key .dockerconfigjson of the source's Secret does not parse; make it with kubectl create secret docker-registry")
 	}
 	return config.Auths, nil
 }
@@ -143,16 +143,16 @@ func registryError(what string, err error) *source.Error {
 	case errors.As(err, &status):
 		switch status.StatusCode {
 		case http.StatusUnauthorized, http.StatusForbidden:
-			return fail(source.SourceAuthFailed, "%s refused access; check the URL, and set secretRef to a Secret with .dockerconfigjson, or username and password", what)
+			return sourceError(source.SourceAuthFailed, "%s refused access; check the URL, and set secretRef to a Secret with .dockerconfigjson, or username and password", what)
 		case http.StatusNotFound:
-			return fail(source.RefNotFound, "%s does not exist; push it, or correct the URL", what)
+			return sourceError(source.RefNotFound, "%s does not exist; push it, or correct the URL", what)
 		default:
-			return fail(source.SourceUnavailable, "the registry of %s answered HTTP %d; check it, or wait for the next try", what, status.StatusCode)
+			return sourceError(source.SourceUnavailable, "the registry of %s answered HTTP %d; check it, or wait for the next try", what, status.StatusCode)
 		}
 	case strings.Contains(err.Error(), "HTTP response to HTTPS client"), strings.Contains(err.Error(), "does not look like a TLS handshake"):
-		return fail(source.SourceUnavailable, "the registry of %s speaks plain HTTP; serve it over HTTPS, or set insecure: true", what)
+		return sourceError(source.SourceUnavailable, "the registry of %s speaks plain HTTP; serve it over HTTPS, or set insecure: true", what)
 	case strings.Contains(err.Error(), "does not match requested digest"):
-		return invalid("the manifest of %s does not match its digest; push it again, and check the registry", what)
+		return invalidSource("the manifest of %s does not match its digest; push it again, and check the registry", what)
 	default:
 		return networkError(what, err)
 	}
@@ -174,7 +174,7 @@ func resolveOCI(ctx context.Context, r source.Remote) (source.Revision, error) {
 
 func fetchOCI(ctx context.Context, r source.Remote, digest, dir string) error {
 	if _, err := v1.NewHash(digest); err != nil {
-		return invalid("%q is not a whole sha256 digest", digest)
+		return invalidSource("%q is not a whole sha256 digest", digest)
 	}
 	r.Ref = digest
 	return withRegistry(r, func(puller *remote.Puller, ref name.Reference) error {
@@ -184,7 +184,7 @@ func fetchOCI(ctx context.Context, r source.Remote, digest, dir string) error {
 		}
 		chosen, ok := moduleLayer(manifest.Manifest)
 		if !ok {
-			return invalid("%s is no module: it needs one tar.gz or zip layer; push it with flux push artifact, or as an OpenTofu module package", r)
+			return invalidSource("%s is no module: it needs one tar.gz or zip layer; push it with flux push artifact, or as an OpenTofu module package", r)
 		}
 		layer, err := puller.Layer(ctx, ref.Context().Digest(chosen.Digest.String()))
 		if err != nil {

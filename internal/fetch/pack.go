@@ -16,11 +16,11 @@ import (
 // of links come along. It leaves out .git, .terraform and links that leave dir.
 // Equal files give equal bytes.
 func Pack(w io.Writer, dir string, paths []string) error {
-	literal, err := literalPaths(paths)
+	literal, err := pathsWithoutWildcards(paths)
 	if err != nil {
 		return err
 	}
-	names, err := reachable(folder(dir), literal)
+	names, err := reachablePaths(folder(dir), literal)
 	if err != nil {
 		return fmt.Errorf("packing the source: %w", err)
 	}
@@ -47,14 +47,14 @@ func packEntry(archive *tar.Writer, dir folder, name string, entry fs.DirEntry) 
 	if err != nil {
 		return err
 	}
-	header := &tar.Header{Name: name, Mode: int64(plainMode(info.Mode()))}
+	header := &tar.Header{Name: name, Mode: int64(normalMode(info.Mode()))}
 	full := filepath.Join(string(dir), name)
 	switch entry.Type() {
 	case fs.ModeDir:
 		header.Typeflag = tar.TypeDir
 		return archive.WriteHeader(header)
 	case fs.ModeSymlink:
-		if _, _, err := follow(dir, name); errors.Is(err, errEscapes) {
+		if _, _, err := resolveLinks(dir, name); errors.Is(err, errEscapes) {
 			return nil
 		}
 		header.Typeflag = tar.TypeSymlink

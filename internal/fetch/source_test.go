@@ -67,7 +67,7 @@ func TestForbiddenAddresses(t *testing.T) {
 		"169.254.0.7": true, "::ffff:169.254.0.7": true, "fe80::7%eth0": true, "0.0.0.0": true, "::": true, "::ffff:0.0.0.0": true,
 		"127.0.0.1": false, "::1": false, "10.0.0.7": false, "fd00::7": false, "192.0.2.7": false,
 	} {
-		if got := forbidden(netip.MustParseAddr(addr)); got != want {
+		if got := isForbiddenAddress(netip.MustParseAddr(addr)); got != want {
 			t.Errorf("forbidden(%s) = %t", addr, got)
 		}
 	}
@@ -75,9 +75,9 @@ func TestForbiddenAddresses(t *testing.T) {
 
 // forbid stands the test's own loopback servers in for link-local ones.
 func forbid(t *testing.T, match func(netip.Addr) bool) {
-	saved := forbidden
-	forbidden = match
-	t.Cleanup(func() { forbidden = saved })
+	saved := isForbiddenAddress
+	isForbiddenAddress = match
+	t.Cleanup(func() { isForbiddenAddress = saved })
 }
 
 func TestAddressesAreCheckedAfterResolution(t *testing.T) {

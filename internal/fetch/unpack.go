@@ -23,7 +23,7 @@ import (
 // verifies digest, in Flux's form algorithm:hex, unless that is empty. After an
 // error, discard dir.
 func Unpack(r io.Reader, digest, dir string) error {
-	return verified(r, digest, func(r io.Reader) error {
+	return readAndVerify(r, digest, func(r io.Reader) error {
 		return extract(dir, func(x *extractor) error { return x.untar(r) })
 	})
 }
@@ -42,14 +42,14 @@ func (d *download) Read(p []byte) (int, error) {
 	}
 	n, err := d.Reader.Read(p)
 	if d.size += int64(n); d.size > MaxBytes {
-		err = tooLarge()
+		err = tooLargeError()
 	}
 	d.err = err
 	return n, err
 }
 
-// verified passes r to consume and checks the digest of the whole stream.
-func verified(r io.Reader, digest string, consume func(io.Reader) error) error {
+// readAndVerify passes r to consume and checks the digest of the whole stream.
+func readAndVerify(r io.Reader, digest string, consume func(io.Reader) error) error {
 	h, want, err := parseDigest(digest)
 	if err != nil {
 		return err
@@ -62,11 +62,11 @@ func verified(r io.Reader, digest string, consume func(io.Reader) error) error {
 	case errors.As(err, &known):
 		return known
 	case err != nil:
-		return fail(source.SourceUnavailable, "the download of the source broke off or was corrupted; check its server and the network")
+		return sourceError(source.SourceUnavailable, "the download of the source broke off or was corrupted; check its server and the network")
 	case digest != "" && hex.EncodeToString(h.Sum(nil)) != want:
-		return invalid("the source archive does not match its digest %s; publish it again, and check what lies between here and its server", digest)
+		return invalidSource("the source archive does not match its digest %s; publish it again, and check what lies between here and its server", digest)
 	case consumeErr != nil && !errors.As(consumeErr, &known):
-		return invalid("the source archive is damaged or of another format; publish it again as a tar.gz file or an OpenTofu module package")
+		return invalidSource("the source archive is damaged or of another format; publish it again as a tar.gz file or an OpenTofu module package")
 	}
 	return consumeErr
 }
@@ -87,7 +87,7 @@ func parseDigest(digest string) (h hash.Hash, sum string, err error) {
 		h = blake3.New()
 	}
 	if h == nil || len(sum) != 2*h.Size() {
-		return nil, "", invalid("the digest %.150q is not supported; it must be a whole sha256, sha384, sha512 or blake3 digest", digest)
+		return nil, "", invalidSource("the digest %.150q is not supported; it must be a whole sha256, sha384, sha512 or blake3 digest", digest)
 	}
 	return h, sum, nil
 }
@@ -119,7 +119,7 @@ func (x *extractor) untar(r io.Reader) error {
 		case tar.TypeLink:
 			err = x.hardLink(header.Name, header.Linkname)
 		default:
-			err = invalid("%.200q in the source archive is a device or pipe; package only files, folders and links", header.Name)
+			err = invalidSource("%.200q in the source archive is a device or pipe; package only files, folders and links", header.Name)
 		}
 		if err != nil {
 			return err
@@ -129,7 +129,7 @@ func (x *extractor) untar(r io.Reader) error {
 
 // unpackZip is Unpack for a zip file, whose index at the end needs a copy on disk.
 func unpackZip(r io.Reader, digest, dir string) error {
-	return verified(r, digest, func(r io.Reader) error {
+	return readAndVerify(r, digest, func(r io.Reader) error {
 		spool, err := os.CreateTemp("", "source-*.zip")
 		if err != nil {
 			return diskError(err)

@@ -34,11 +34,11 @@ const secretName = "driftsafe-gateway-tls"
 const (
 	dataKey = "authorities"
 	day     = 24 * time.Hour
-	// An authority gets a successor when it has renewBefore left, and stops signing when it has leafLife left.
-	authorityLife = 730 * day
-	renewBefore   = 180 * day
-	leafLife      = 30 * day
-	refreshEvery  = time.Hour
+	// An authority gets a successor when it has renewBefore left, and stops signing when it has leafLifetime left.
+	authorityLifetime = 730 * day
+	renewBefore       = 180 * day
+	leafLifetime      = 30 * day
+	refreshEvery      = time.Hour
 )
 
 // authority is a certificate and its key, in DER.
@@ -48,7 +48,7 @@ type authority struct {
 	NotAfter    time.Time `json:"notAfter"`
 }
 
-type issued struct {
+type certificates struct {
 	authorities []authority
 	bundle      string
 	leaf        tls.Certificate
@@ -59,7 +59,7 @@ type Keeper struct {
 	client  client.Client
 	key     client.ObjectKey
 	host    string
-	current atomic.Pointer[issued]
+	current atomic.Pointer[certificates]
 }
 
 // New returns a Keeper that has a certificate for host. The client must not be a cached one.
@@ -99,24 +99,24 @@ func (k *Keeper) Start(ctx context.Context) error {
 func (k *Keeper) Refresh(ctx context.Context, now time.Time) error {
 	var authorities []authority
 	err := retry.OnError(retry.DefaultBackoff, store.IsConflict, func() (err error) {
-		authorities, err = k.rotate(ctx, now)
+		authorities, err = k.rotateAuthorities(ctx, now)
 		return err
 	})
 	if err != nil {
 		return fmt.Errorf("the gateway's Secret %s: %w", k.key, err)
 	}
-	next := &issued{authorities: authorities}
+	next := &certificates{authorities: authorities}
 	for _, a := range authorities {
 		next.bundle += string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: a.Certificate}))
 	}
-	signer := authorities[slices.IndexFunc(authorities, func(a authority) bool { return a.NotAfter.After(now.Add(leafLife)) })]
+	signer := authorities[slices.IndexFunc(authorities, func(a authority) bool { return a.NotAfter.After(now.Add(leafLifetime)) })]
 	if next.leaf, err = issueLeaf(signer, k.host, now); err == nil {
 		k.current.Store(next)
 	}
 	return err
 }
 
-func (k *Keeper) rotate(ctx context.Context, now time.Time) (authorities []authority, err error) {
+func (k *Keeper) rotateAuthorities(ctx context.Context, now time.Time) (authorities []authority, err error) {
 	secret := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: k.key.Namespace, Name: k.key.Name}}
 	if err = k.client.Get(ctx, k.key, secret); err == nil {
 		if err := json.Unmarshal(secret.Data[dataKey], &authorities); err != nil {
@@ -129,11 +129,11 @@ func (k *Keeper) rotate(ctx context.Context, now time.Time) (authorities []autho
 	}
 	authorities = slices.DeleteFunc(authorities, func(a authority) bool { return a.NotAfter.Before(now) })
 	if len(authorities) == 0 || authorities[len(authorities)-1].NotAfter.Before(now.Add(renewBefore)) {
-		fresh, err := issueAuthority(now)
+		successor, err := issueAuthority(now)
 		if err != nil {
 			return nil, err
 		}
-		authorities = append(authorities, fresh)
+		authorities = append(authorities, successor)
 	}
 	data, err := json.Marshal(authorities)
 	if err != nil || slices.Equal(data, secret.Data[dataKey]) {
@@ -152,7 +152,7 @@ func issueAuthority(now time.Time) (a authority, err error) {
 		return a, err
 	}
 	template := &x509.Certificate{
-		Subject: pkix.Name{CommonName: "driftsafe gateway " + now.UTC().Format(time.DateOnly)}, NotBefore: now.Add(-day), NotAfter: now.Add(authorityLife),
+		Subject: pkix.Name{CommonName: "driftsafe gateway " + now.UTC().Format(time.DateOnly)}, NotBefore: now.Add(-day), NotAfter: now.Add(authorityLifetime),
 		IsCA: true, BasicConstraintsValid: true, MaxPathLenZero: true, KeyUsage: x509.KeyUsageCertSign,
 	}
 	a.NotAfter = template.NotAfter.UTC()
@@ -177,7 +177,7 @@ func issueLeaf(signer authority, host string, now time.Time) (leaf tls.Certifica
 		return leaf, err
 	}
 	template := &x509.Certificate{
-		NotBefore: now.Add(-day), NotAfter: now.Add(leafLife),
+		NotBefore: now.Add(-day), NotAfter: now.Add(leafLifetime),
 		KeyUsage: x509.KeyUsageDigitalSignature, ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth},
 	}
 	if ip := net.ParseIP(host); ip != nil {

@@ -25,7 +25,7 @@ func TestAPodKeepsTrustingEveryReplicaThroughRotations(t *testing.T) {
 	}
 	first := replicas[0].Bundle()
 	trust := []string{first, first, first}
-	for now, end := time.Now(), time.Now().Add(3*authorityLife); now.Before(end); now = now.Add(25 * day) {
+	for now, end := time.Now(), time.Now().Add(3*authorityLifetime); now.Before(end); now = now.Add(25 * day) {
 		// A pod that was made 75 days ago.
 		roots := x509.NewCertPool()
 		roots.AppendCertsFromPEM([]byte(trust[0]))

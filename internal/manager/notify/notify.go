@@ -22,10 +22,10 @@ import (
 )
 
 const (
-	// maxNote is the API server's limit for an Event's text.
-	maxNote = 1024
-	// backlog is how many events may wait for notification-controller. Later ones are dropped.
-	backlog = 1000
+	// maxMessageBytes is the API server's limit for an Event's text.
+	maxMessageBytes = 1024
+	// maxQueuedEvents is how many events may wait for notification-controller. Later ones are dropped.
+	maxQueuedEvents = 1000
 )
 
 // Notifier records events. It never blocks its caller.
@@ -39,7 +39,7 @@ type Notifier struct {
 func New(recorder events.EventRecorder, fluxURL string) *Notifier {
 	n := &Notifier{recorder: recorder, fluxURL: fluxURL}
 	if fluxURL != "" {
-		n.outbox = make(chan fluxEvent, backlog)
+		n.outbox = make(chan fluxEvent, maxQueuedEvents)
 	}
 	return n
 }
@@ -55,50 +55,50 @@ type fluxEvent struct {
 	ReportingController string                 `json:"reportingController"`
 }
 
-type news struct {
+type event struct {
 	reason, message string
 	warning         bool
 }
 
 // StatusChanged records what is new in the workspace's status.
 func (n *Notifier) StatusChanged(ws *v1alpha1.TerraformWorkspace, before v1alpha1.WorkspaceStatus) {
-	for _, item := range whatIsNew(before, ws.Status) {
+	for _, change := range eventsForChange(before, ws.Status) {
 		kind, severity := corev1.EventTypeNormal, "info"
-		if item.warning {
+		if change.warning {
 			kind, severity = corev1.EventTypeWarning, "error"
 		}
-		n.recorder.Eventf(ws, nil, kind, item.reason, "Reconcile", "%s", strings.ToValidUTF8(item.message[:min(len(item.message), maxNote)], ""))
-		event := fluxEvent{
+		n.recorder.Eventf(ws, nil, kind, change.reason, "Reconcile", "%s", strings.ToValidUTF8(change.message[:min(len(change.message), maxMessageBytes)], ""))
+		forFlux := fluxEvent{
 			InvolvedObject: corev1.ObjectReference{
 				APIVersion: v1alpha1.GroupVersion.String(), Kind: v1alpha1.WorkspaceKind, Namespace: ws.Namespace, Name: ws.Name, UID: ws.UID,
 			},
-			Severity: severity, Timestamp: metav1.Now(), Message: item.message, Reason: item.reason, ReportingController: "driftsafe",
+			Severity: severity, Timestamp: metav1.Now(), Message: change.message, Reason: change.reason, ReportingController: "driftsafe",
 			Metadata: map[string]string{v1alpha1.GroupVersion.Group + "/run": ws.Status.LastRun},
 		}
 		if revision := ws.Status.LastAppliedRevision; revision != "" {
-			event.Metadata[v1alpha1.GroupVersion.Group+"/revision"] = revision
+			forFlux.Metadata[v1alpha1.GroupVersion.Group+"/revision"] = revision
 		}
 		select {
-		case n.outbox <- event:
+		case n.outbox <- forFlux:
 		default:
 		}
 	}
 }
 
-func whatIsNew(before, after v1alpha1.WorkspaceStatus) (items []news) {
+func eventsForChange(before, after v1alpha1.WorkspaceStatus) (changes []event) {
 	for _, f := range after.Findings {
 		known := slices.ContainsFunc(before.Findings, func(old v1alpha1.Finding) bool {
 			return old.Class == f.Class && old.Address == f.Address && old.Path == f.Path && (f.Resolved || !old.Resolved)
 		})
-		if !known && !slices.ContainsFunc(items, func(item news) bool { return item.reason == f.Class }) {
-			items = append(items, news{f.Class, strings.TrimPrefix(f.Address+f.Path+": "+f.Hint, ": "), true})
+		if !known && !slices.ContainsFunc(changes, func(change event) bool { return change.reason == f.Class }) {
+			changes = append(changes, event{f.Class, strings.TrimPrefix(f.Address+f.Path+": "+f.Hint, ": "), true})
 		}
 	}
-	quiet := map[string][]string{
+	ignoredReasons := map[string][]string{
 		v1alpha1.ConditionReady:   {v1alpha1.ReasonQueued, v1alpha1.ReasonPlanning},
 		v1alpha1.ConditionDrifted: {v1alpha1.ReasonInSync},
 	}
-	calm := []string{
+	normalReasons := []string{
 		v1alpha1.ReasonInSync, v1alpha1.ReasonRecovered, v1alpha1.ReasonApplying, v1alpha1.ReasonReplanning, v1alpha1.ReasonDestroying,
 		v1alpha1.ReasonAwaitingApproval, v1alpha1.ReasonSuspended, v1alpha1.ReasonWaitingForDependency, v1alpha1.ReasonWaitingForDependants,
 		v1alpha1.ReasonWaitingForWindow,
@@ -106,15 +106,15 @@ func whatIsNew(before, after v1alpha1.WorkspaceStatus) (items []news) {
 	for _, kind := range []string{v1alpha1.ConditionDrifted, v1alpha1.ConditionInconsistent, v1alpha1.ConditionReady} {
 		was, now := meta.FindStatusCondition(before.Conditions, kind), meta.FindStatusCondition(after.Conditions, kind)
 		switch {
-		case now == nil, slices.Contains(quiet[kind], now.Reason), was != nil && was.Reason == now.Reason && was.Message == now.Message:
+		case now == nil, slices.Contains(ignoredReasons[kind], now.Reason), was != nil && was.Reason == now.Reason && was.Message == now.Message:
 		case kind == v1alpha1.ConditionInconsistent && now.Reason != v1alpha1.ReasonRecovered:
 		default:
 			// The conditions later in the list say more, so one of them takes the place of an event with its reason.
-			items = slices.DeleteFunc(items, func(item news) bool { return item.reason == now.Reason })
-			items = append(items, news{now.Reason, now.Message, !slices.Contains(calm, now.Reason)})
+			changes = slices.DeleteFunc(changes, func(change event) bool { return change.reason == now.Reason })
+			changes = append(changes, event{now.Reason, now.Message, !slices.Contains(normalReasons, now.Reason)})
 		}
 	}
-	return items
+	return changes
 }
 
 // Start sends events to notification-controller until ctx ends.
@@ -123,16 +123,16 @@ func (n *Notifier) Start(ctx context.Context) error {
 		select {
 		case <-ctx.Done():
 			return nil
-		case event := <-n.outbox:
-			if err := n.post(ctx, event); err != nil && ctx.Err() == nil {
+		case next := <-n.outbox:
+			if err := n.post(ctx, next); err != nil && ctx.Err() == nil {
 				log.FromContext(ctx).Error(err, "Could not send an event to Flux")
 			}
 		}
 	}
 }
 
-func (n *Notifier) post(ctx context.Context, event fluxEvent) error {
-	body, err := json.Marshal(event)
+func (n *Notifier) post(ctx context.Context, payload fluxEvent) error {
+	body, err := json.Marshal(payload)
 	if err != nil {
 		return err
 	}

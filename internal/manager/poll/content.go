@@ -13,31 +13,31 @@ const (
 	// maxTrees times fetch.MaxTreeBytes bounds the Poller's disk.
 	maxTrees    = 4
 	treeTimeout = 2 * time.Minute
-	// treeLinger is how long an idle tree waits for a commit's other subscribers.
-	treeLinger = 30 * time.Second
-	// answersKept is how many digests are remembered for each subscriber.
-	answersKept = 4
-	// errorKept is how long a failure is the answer before it is tried again.
-	errorKept = 30 * time.Second
+	// treeIdleTime is how long an idle tree waits for a commit's other subscribers.
+	treeIdleTime = 30 * time.Second
+	// digestsKept is how many digests are remembered for each subscriber.
+	digestsKept = 4
+	// errorLifetime is how long a failure is the answer before it is tried again.
+	errorLifetime = 30 * time.Second
 )
 
 type commitKey struct{ repository, pin string }
 
-// commit queues the questions that one fetch answers.
-type commit struct {
-	pending []*question
-	more    chan struct{}
+// commitQueue queues the questions that one fetch answers.
+type commitQueue struct {
+	pending      []*digestRequest
+	requestAdded chan struct{}
 }
 
-// question is a subscriber's request for a digest, and in time its answer.
-type question struct {
+// digestRequest is a subscriber's request for a digest, and in time its answer.
+type digestRequest struct {
 	subscriber string
 	commit     commitKey
 	paths      []string
 
-	answered time.Time
-	digest   string
-	err      error
+	answeredAt time.Time
+	digest     string
+	err        error
 }
 
 // Content returns what fetch.Content would for a checkout of pin. Known is
@@ -50,34 +50,34 @@ func (p *Poller) Content(subscriber string, r source.Remote, pin string, paths [
 	key := commitKey{fetch.Identity(r), pin}
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	asked := slices.DeleteFunc(p.questions[subscriber], func(q *question) bool {
-		return q.err != nil && time.Since(q.answered) > errorKept
+	requests := slices.DeleteFunc(p.digestRequests[subscriber], func(request *digestRequest) bool {
+		return request.err != nil && time.Since(request.answeredAt) > errorLifetime
 	})
-	p.questions[subscriber] = asked
-	for _, q := range asked {
-		if q.commit == key && slices.Equal(q.paths, paths) {
-			return q.digest, !q.answered.IsZero(), q.err
+	p.digestRequests[subscriber] = requests
+	for _, request := range requests {
+		if request.commit == key && slices.Equal(request.paths, paths) {
+			return request.digest, !request.answeredAt.IsZero(), request.err
 		}
 	}
-	q := &question{subscriber: subscriber, commit: key, paths: slices.Clone(paths)}
-	p.questions[subscriber] = append([]*question{q}, asked[:min(len(asked), answersKept-1)]...)
+	request := &digestRequest{subscriber: subscriber, commit: key, paths: slices.Clone(paths)}
+	p.digestRequests[subscriber] = append([]*digestRequest{request}, requests[:min(len(requests), digestsKept-1)]...)
 
-	c := p.commits[key]
-	if c == nil {
-		c = &commit{more: make(chan struct{}, 1)}
-		p.commits[key] = c
-		p.spawn(func() { p.serve(key, c, r) })
+	queue := p.commits[key]
+	if queue == nil {
+		queue = &commitQueue{requestAdded: make(chan struct{}, 1)}
+		p.commits[key] = queue
+		p.startWorker(func() { p.serveDigests(key, queue, r) })
 	}
-	c.pending = append(c.pending, q)
+	queue.pending = append(queue.pending, request)
 	select {
-	case c.more <- struct{}{}:
+	case queue.requestAdded <- struct{}{}:
 	default:
 	}
 	return "", false, nil
 }
 
-// serve fetches a commit's tree and answers questions until they stop coming.
-func (p *Poller) serve(key commitKey, c *commit, r source.Remote) {
+// serveDigests fetches a commit's tree and answers questions until they stop coming.
+func (p *Poller) serveDigests(key commitKey, queue *commitQueue, r source.Remote) {
 	if !p.takeTreeSlot() {
 		return
 	}
@@ -92,25 +92,25 @@ func (p *Poller) serve(key commitKey, c *commit, r source.Remote) {
 	if fetchErr == nil {
 		defer tree.Close()
 	}
-	for leaving := fetchErr != nil; ; {
-		for _, q := range p.takeQuestions(key, c, leaving) {
+	for lastRound := fetchErr != nil; ; {
+		for _, request := range p.takeRequests(key, queue, lastRound) {
 			digest, err := "", fetchErr
 			if err == nil {
-				digest, err = tree.Digest(q.paths)
+				digest, err = tree.Digest(request.paths)
 			}
 			if p.ctx.Err() != nil {
 				return
 			}
 			p.mu.Lock()
-			q.answered, q.digest, q.err = time.Now(), digest, err
+			request.answeredAt, request.digest, request.err = time.Now(), digest, err
 			p.mu.Unlock()
-			p.notify(q.subscriber)
+			p.notify(request.subscriber)
 		}
-		if leaving {
+		if lastRound {
 			return
 		}
 		deadline.Stop()
-		leaving = !p.awaitQuestion(ctx, c)
+		lastRound = !p.awaitRequest(ctx, queue)
 		deadline.Reset(treeTimeout)
 	}
 }
@@ -133,24 +133,24 @@ func (p *Poller) takeTreeSlot() bool {
 	}
 }
 
-// takeQuestions empties the queue. After the last call, new questions start a new fetch.
-func (p *Poller) takeQuestions(key commitKey, c *commit, last bool) []*question {
+// takeRequests empties the queue. After the last call, new questions start a new fetch.
+func (p *Poller) takeRequests(key commitKey, queue *commitQueue, last bool) []*digestRequest {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if last {
 		delete(p.commits, key)
 	}
-	pending := c.pending
-	c.pending = nil
+	pending := queue.pending
+	queue.pending = nil
 	return pending
 }
 
-func (p *Poller) awaitQuestion(ctx context.Context, c *commit) bool {
+func (p *Poller) awaitRequest(ctx context.Context, queue *commitQueue) bool {
 	select {
-	case <-c.more:
+	case <-queue.requestAdded:
 		return true
 	case <-p.treeWanted:
-	case <-time.After(treeLinger):
+	case <-time.After(treeIdleTime):
 	case <-ctx.Done():
 	}
 	return false

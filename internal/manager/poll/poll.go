@@ -17,9 +17,9 @@ import (
 const (
 	maxPolls    = 16
 	pollTimeout = 30 * time.Second
-	// freshEnough is how old a poll may be to answer a new subscriber. People
+	// maxPollAge is how old a poll may be to answer a new subscriber. People
 	// push and then apply, and expect what they pushed.
-	freshEnough = 2 * time.Second
+	maxPollAge = 2 * time.Second
 )
 
 // Poller answers which revision a source has. It is safe for concurrent use.
@@ -38,11 +38,11 @@ type Poller struct {
 	// treeWanted is received by an idle tree, which then gives up its slot.
 	treeWanted chan struct{}
 
-	mu            sync.Mutex
-	repositories  map[string]*repository
-	subscriptions map[string]*subscription
-	commits       map[commitKey]*commit
-	questions     map[string][]*question
+	mu             sync.Mutex
+	repositories   map[string]*repository
+	subscriptions  map[string]*subscription
+	commits        map[commitKey]*commitQueue
+	digestRequests map[string][]*digestRequest
 }
 
 // subscription is one subscriber's view of a repository.
@@ -50,11 +50,11 @@ type subscription struct {
 	repository   *repository
 	ref          string
 	webhookToken string
-	// waitsFor is the number of the first poll that may answer.
-	waitsFor int
-	known    bool
-	revision source.Revision
-	err      error
+	// firstValidPoll is the number of the first poll that may answer.
+	firstValidPoll int
+	known          bool
+	revision       source.Revision
+	err            error
 }
 
 // New returns a Poller that keeps its files under tmpDir. It calls notify, which
@@ -64,13 +64,13 @@ func New(interval time.Duration, tmpDir string, notify func(subscriber string)) 
 	return &Poller{
 		interval: max(interval, minPollGap), tmpDir: tmpDir, notify: notify,
 		ctx: ctx, stop: stop, started: make(chan struct{}),
-		pollSlots:     make(chan struct{}, maxPolls),
-		treeSlots:     make(chan struct{}, maxTrees),
-		treeWanted:    make(chan struct{}),
-		repositories:  map[string]*repository{},
-		subscriptions: map[string]*subscription{},
-		commits:       map[commitKey]*commit{},
-		questions:     map[string][]*question{},
+		pollSlots:      make(chan struct{}, maxPolls),
+		treeSlots:      make(chan struct{}, maxTrees),
+		treeWanted:     make(chan struct{}),
+		repositories:   map[string]*repository{},
+		subscriptions:  map[string]*subscription{},
+		commits:        map[commitKey]*commitQueue{},
+		digestRequests: map[string][]*digestRequest{},
 	}
 }
 
@@ -91,8 +91,8 @@ func (p *Poller) Start(ctx context.Context) error {
 	return nil
 }
 
-// spawn runs work between Start and its end. The caller holds the lock.
-func (p *Poller) spawn(work func()) {
+// startWorker runs work between Start and its end. The caller holds the lock.
+func (p *Poller) startWorker(work func()) {
 	if p.ctx.Err() != nil {
 		return
 	}
@@ -138,14 +138,14 @@ func (p *Poller) Lookup(subscriber string, r source.Remote) (rev source.Revision
 func (p *Poller) subscribe(subscriber, identity string, r source.Remote) *subscription {
 	repo := p.repositories[identity]
 	if repo == nil {
-		repo = p.watch(identity, r)
+		repo = p.startPolling(identity, r)
 	}
-	s := &subscription{repository: repo, ref: r.Ref, waitsFor: repo.polls}
+	s := &subscription{repository: repo, ref: r.Ref, firstValidPoll: repo.pollsStarted}
 	repo.subscriptions[subscriber], p.subscriptions[subscriber] = s, s
-	recent := time.Since(repo.began) < freshEnough
+	recent := time.Since(repo.lastPollStart) < maxPollAge
 	switch {
 	case repo.polling && recent:
-	case !repo.polling && recent && repo.answer(s) && s.err == nil:
+	case !repo.polling && recent && repo.updateSubscription(s) && s.err == nil:
 	default:
 		s.refresh()
 	}
@@ -166,7 +166,7 @@ func (p *Poller) unsubscribe(subscriber string) {
 }
 
 func (s *subscription) refresh() {
-	s.known, s.waitsFor = false, s.repository.polls+1
+	s.known, s.firstValidPoll = false, s.repository.pollsStarted+1
 	s.repository.wake()
 }
 
@@ -185,5 +185,5 @@ func (p *Poller) Forget(subscriber string) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.unsubscribe(subscriber)
-	delete(p.questions, subscriber)
+	delete(p.digestRequests, subscriber)
 }

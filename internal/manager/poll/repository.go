@@ -24,10 +24,10 @@ type repository struct {
 	stop   context.CancelFunc
 
 	subscriptions map[string]*subscription
-	// polls counts those that have begun; the last began at began.
-	polls   int
-	began   time.Time
-	polling bool
+	// pollsStarted counts those that have begun; the last began at began.
+	pollsStarted  int
+	lastPollStart time.Time
+	polling       bool
 	// listing is the last good one, and err the outcome of the last poll.
 	listing *fetch.Listing
 	err     error
@@ -40,8 +40,8 @@ func (r *repository) wake() {
 	}
 }
 
-// answer gives s the outcome of the last poll, and reports whether that is news.
-func (r *repository) answer(s *subscription) bool {
+// updateSubscription gives s the outcome of the last poll, and reports whether that is news.
+func (r *repository) updateSubscription(s *subscription) bool {
 	before := *s
 	s.known, s.err = true, r.err
 	if r.listing != nil {
@@ -55,15 +55,15 @@ func (r *repository) answer(s *subscription) bool {
 	return !before.known || before.revision != s.revision || fmt.Sprint(before.err) != fmt.Sprint(s.err)
 }
 
-// watch starts polling a repository. The caller holds the lock.
-func (p *Poller) watch(identity string, r source.Remote) *repository {
+// startPolling starts polling a repository. The caller holds the lock.
+func (p *Poller) startPolling(identity string, r source.Remote) *repository {
 	ctx, stop := context.WithCancel(p.ctx)
 	repo := &repository{identity: identity, remote: r, wakeUp: make(chan struct{}, 1), stop: stop, subscriptions: map[string]*subscription{}}
 	if r.Kind == source.Git {
 		repo.name = fetch.RepositoryName(r.URL)
 	}
 	p.repositories[identity] = repo
-	p.spawn(func() {
+	p.startWorker(func() {
 		var failingSince time.Time
 		for ctx.Err() == nil {
 			next := p.interval - rand.N(p.interval/10) // Spreads the polls out after a restart.
@@ -75,8 +75,8 @@ func (p *Poller) watch(identity string, r source.Remote) *repository {
 				}
 				next = min(next, retryDelay(time.Since(failingSince)))
 			}
-			pause(ctx, minPollGap, nil)
-			pause(ctx, next-minPollGap, repo.wakeUp)
+			sleep(ctx, minPollGap, nil)
+			sleep(ctx, next-minPollGap, repo.wakeUp)
 		}
 	})
 	return repo
@@ -86,7 +86,7 @@ func (p *Poller) watch(identity string, r source.Remote) *repository {
 // seconds, and a lasting one costs no more than ordinary polling.
 func retryDelay(failingFor time.Duration) time.Duration { return max(time.Second, failingFor/8) }
 
-func pause(ctx context.Context, d time.Duration, wakeUp <-chan struct{}) {
+func sleep(ctx context.Context, d time.Duration, wakeUp <-chan struct{}) {
 	select {
 	case <-ctx.Done():
 	case <-wakeUp:
@@ -102,8 +102,8 @@ func (p *Poller) poll(ctx context.Context, repo *repository) bool {
 		return false
 	}
 	p.mu.Lock()
-	repo.polls++
-	repo.began, repo.polling = time.Now(), true
+	repo.pollsStarted++
+	repo.lastPollStart, repo.polling = time.Now(), true
 	select {
 	case <-repo.wakeUp: // This poll serves whoever asked before it.
 	default:
@@ -135,10 +135,10 @@ func (p *Poller) publish(repo *repository, listing *fetch.Listing, err error) (c
 	}
 	healthy = err == nil
 	for subscriber, s := range repo.subscriptions {
-		if s.waitsFor > repo.polls {
+		if s.firstValidPoll > repo.pollsStarted {
 			continue
 		}
-		if repo.answer(s) {
+		if repo.updateSubscription(s) {
 			changed = append(changed, subscriber)
 		}
 		healthy = healthy && s.err == nil

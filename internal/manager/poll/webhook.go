@@ -42,7 +42,7 @@ func (p *Poller) Webhook() http.Handler {
 		switch {
 		case err != nil:
 			http.Error(w, "the body is incomplete or over 5 MiB; the next poll finds the push", http.StatusRequestEntityTooLarge)
-		case p.deliver(req.Header, body):
+		case p.wakeSignedRepositories(req.Header, body):
 			w.WriteHeader(http.StatusAccepted)
 		default:
 			http.Error(w, "sign the event with the webhookToken in the Secret of a workspace that uses the repository", http.StatusUnauthorized)
@@ -53,15 +53,15 @@ func (p *Poller) Webhook() http.Handler {
 	return mux
 }
 
-// deliver wakes the repositories for which the event is signed.
-func (p *Poller) deliver(header http.Header, body []byte) bool {
+// wakeSignedRepositories wakes the repositories for which the event is signed.
+func (p *Poller) wakeSignedRepositories(header http.Header, body []byte) bool {
 	byToken := p.webhookTokens(pushedRepository(body))
 	if len(byToken) == 0 {
-		signed(header, body, "") // An unknown repository takes as long as a known one.
+		hasValidSignature(header, body, "") // An unknown repository takes as long as a known one.
 	}
 	accepted := false
 	for token, repos := range byToken {
-		if signed(header, body, token) {
+		if hasValidSignature(header, body, token) {
 			accepted = true
 			for repo := range repos {
 				repo.wake()
@@ -123,8 +123,8 @@ func pushedRepository(body []byte) []string {
 	return names
 }
 
-// signed checks the three forges' headers in constant time.
-func signed(header http.Header, body []byte, token string) bool {
+// hasValidSignature checks the three forges' headers in constant time.
+func hasValidSignature(header http.Header, body []byte, token string) bool {
 	mac := hmac.New(sha256.New, []byte(token))
 	mac.Write(body)
 	signature := []byte(hex.EncodeToString(mac.Sum(nil)))

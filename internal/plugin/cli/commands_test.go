@@ -88,18 +88,18 @@ func TestWithoutTheRightToReadSecrets(t *testing.T) {
 
 func TestDoctorNamesWhatIsMissing(t *testing.T) {
 	_, u := newUser(t)
-	verdicts := map[string]operate.Verdict{}
+	results := map[string]operate.CheckResult{}
 	for _, check := range decode[[]operate.Check](u.fails("doctor", "--manager-namespace", "elsewhere", "-o", "json")) {
-		if verdicts[check.Name] = check.Verdict; (check.Fix == "") != (check.Verdict == operate.Passed) {
+		if results[check.Name] = check.Result; (check.Fix == "") != (check.Result == operate.Passed) {
 			t.Errorf("got %+v", check)
 		}
 	}
-	for name, want := range map[string]operate.Verdict{
+	for name, want := range map[string]operate.CheckResult{
 		"CRDs": operate.Passed, "Admission policy": operate.Passed, "Your rights": operate.Passed,
 		"Manager": operate.Failed, "Leader": operate.Failed, "Gateway": operate.Failed,
 	} {
-		if verdicts[name] != want {
-			t.Errorf("%s is %q, want %q", name, verdicts[name], want)
+		if results[name] != want {
+			t.Errorf("%s is %q, want %q", name, results[name], want)
 		}
 	}
 }

@@ -146,7 +146,7 @@ func (a *app) setSource(into *v1alpha1.Source, source string, o *createOptions) 
 	case secret != nil:
 		return usageError("--secret needs a git or OCI URL")
 	default:
-		return a.inline(into, source, o.spec.Suspend)
+		return a.inlineFolder(into, source, o.spec.Suspend)
 	}
 	return nil
 }

@@ -26,7 +26,7 @@ func (a *app) dashboardCommand() *cobra.Command {
 	port := cmd.Flags().Uint16("port", 0, "The port (default: a free one)")
 	noOpen := cmd.Flags().Bool("no-open", false, "Only print the address")
 	all := cmd.Flags().BoolP("all-namespaces", "A", false, "Show every namespace, or fail")
-	return a.connected(cmd, func(ctx context.Context, _ []string) error {
+	return a.withCluster(cmd, func(ctx context.Context, _ []string) error {
 		session, err := a.dashboardSession(ctx, *all)
 		if err != nil {
 			return err

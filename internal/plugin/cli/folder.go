@@ -20,8 +20,8 @@ const maxInlineBytes = 1 << 20
 var (
 	moduleFile = regexp.MustCompile(`\.(tf|tofu)(\.json)?$`)
 	stateFile  = regexp.MustCompile(`\.tfstate($|\.)`)
-	// neededHidden lists the only hidden files that are copied. Others, such as .env, tend to hold secrets.
-	neededHidden = map[string]bool{".terraform.lock.hcl": true, ".helmignore": true}
+	// copiedHiddenFiles lists the only hidden files that are copied. Others, such as .env, tend to hold secrets.
+	copiedHiddenFiles = map[string]bool{".terraform.lock.hcl": true, ".helmignore": true}
 )
 
 // folder is a local module on its way into a workspace's spec.
@@ -33,7 +33,7 @@ type folder struct {
 	states, notes []string
 }
 
-func (a *app) inline(into *v1alpha1.Source, dir string, suspended bool) error {
+func (a *app) inlineFolder(into *v1alpha1.Source, dir string, suspended bool) error {
 	// A root follows only those links that stay inside the folder.
 	root, err := os.OpenRoot(dir)
 	if err != nil {
@@ -59,7 +59,7 @@ func (f *folder) visit(name string, entry fs.DirEntry, err error) error {
 	if err != nil || name == "." {
 		return err
 	}
-	hidden := strings.HasPrefix(entry.Name(), ".") && !neededHidden[entry.Name()]
+	hidden := strings.HasPrefix(entry.Name(), ".") && !copiedHiddenFiles[entry.Name()]
 	switch {
 	case hidden && entry.IsDir():
 		return fs.SkipDir

@@ -48,9 +48,9 @@ func (a *app) printRuns(indent string, runs []v1alpha1.WorkspaceRun, wide bool) 
 			took = s.CompletionTime.Sub(s.StartTime.Time).Round(100 * time.Millisecond).String()
 		}
 		row := append(cells(run.Name, string(run.Spec.Trigger)), cell{outcome, outcomeStyles[s.Outcome]})
-		row = append(row, cells(shortCounts(s.Plan), dash(approver), dash(took), ago(run.CreationTimestamp.Time))...)
+		row = append(row, cells(shortCounts(s.Plan), orDash(approver), orDash(took), ago(run.CreationTimestamp.Time))...)
 		if wide {
-			row = append(row, cells(dash(operate.ShortRevision(s.Revision)), dash(describeSteps(s.Steps)), s.Message)...)
+			row = append(row, cells(orDash(operate.ShortRevision(s.Revision)), orDash(describeSteps(s.Steps)), s.Message)...)
 		}
 		rows = append(rows, row)
 	}

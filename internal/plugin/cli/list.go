@@ -10,18 +10,18 @@ import (
 	"github.com/driftsafe/driftsafe/internal/plugin/operate"
 )
 
-// listedMessage is how many characters of a message a list shows without -o wide.
-const listedMessage = 80
+// maxListedMessageLength is how many characters of a message a list shows without -o wide.
+const maxListedMessageLength = 80
 
 func (a *app) listCommand() *cobra.Command {
-	var where scope
+	var filter workspaceFilter
 	cmd := &cobra.Command{
 		Use: "list", Aliases: []string{"ls", "get"}, Short: "List workspaces, those that need a person first", Args: cobra.NoArgs,
 	}
-	where.register(cmd)
+	filter.register(cmd)
 	format := outputFlag(cmd, "wide", "name")
-	return a.connected(cmd, func(ctx context.Context, _ []string) error {
-		list, err := a.client.Workspaces(ctx, where.query(a.namespace))
+	return a.withCluster(cmd, func(ctx context.Context, _ []string) error {
+		list, err := a.client.Workspaces(ctx, filter.query(a.namespace))
 		if err != nil {
 			return err
 		}
@@ -29,13 +29,13 @@ func (a *app) listCommand() *cobra.Command {
 		for _, ws := range operate.SortByAttention(list.Items) {
 			summaries = append(summaries, operate.Summarize(ws))
 		}
-		return show(a.out, format, summaries, func() { a.printList(summaries, where, format.value) })
+		return show(a.out, format, summaries, func() { a.printList(summaries, filter, format.value) })
 	})
 }
 
-func (a *app) printList(summaries []operate.Summary, where scope, format string) {
+func (a *app) printList(summaries []operate.Summary, filter workspaceFilter, format string) {
 	switch {
-	case len(summaries) == 0 && where.allNamespaces:
+	case len(summaries) == 0 && filter.allNamespaces:
 		a.err.printf("No workspaces found. Make one with `kubectl driftsafe create`.\n")
 		return
 	case len(summaries) == 0:
@@ -49,7 +49,7 @@ func (a *app) printList(summaries []operate.Summary, where scope, format string)
 	}
 	row := func(namespace, name string, health cell, reason, plan, resources, checked, revision, message string) []cell {
 		all := append(append(cells(namespace, name), health), cells(reason, plan, resources, checked)...)
-		if !where.allNamespaces {
+		if !filter.allNamespaces {
 			all = all[1:]
 		}
 		if format == "wide" {
@@ -68,15 +68,15 @@ func (a *app) printList(summaries []operate.Summary, where scope, format string)
 		case s.Health == operate.Ready:
 			s.Message = ""
 		default:
-			s.Message = cut(s.Message, listedMessage)
+			s.Message = truncate(s.Message, maxListedMessageLength)
 		}
 		rows = append(rows, row(s.Namespace, s.Name, cell{string(s.Health), healthStyles[s.Health]},
-			s.Reason, shortCounts(s.Plan), fmt.Sprint(s.Resources), checked, dash(s.Revision), s.Message))
+			s.Reason, shortCounts(s.Plan), fmt.Sprint(s.Resources), checked, orDash(s.Revision), s.Message))
 	}
 	a.out.table("", rows)
 }
 
-func dash(text string) string {
+func orDash(text string) string {
 	if text == "" {
 		return "-"
 	}

@@ -26,7 +26,7 @@ func markdown(ws *v1alpha1.TerraformWorkspace, ref string, p *operate.Plan) stri
 	summary := "**" + p.Summary.Counts() + "**"
 	if verdict := p.Verdict; verdict != nil {
 		// The message can quote a rule's name and an address. In a code span they cannot become markup, links or mentions.
-		summary += fmt.Sprintf("\n\n**Verdict: %s.** %s", verdict.Decision, codeSpan(cut(verdict.Message, maxVerdictLength)))
+		summary += fmt.Sprintf("\n\n**Verdict: %s.** %s", verdict.Decision, codeSpan(truncate(verdict.Message, maxVerdictLength)))
 	}
 	var diff strings.Builder
 	var footer string
@@ -41,21 +41,21 @@ func markdown(ws *v1alpha1.TerraformWorkspace, ref string, p *operate.Plan) stri
 	if p.Summary.ID != "" {
 		footer += fmt.Sprintf("\nTo approve it, set `spec.approvedPlan: %q`.\n", p.Summary.ID)
 	}
-	fence := backticks("```", diff.String())
+	fence := safeFence("```", diff.String())
 	return fmt.Sprintf("%s\n\n%s\n\n<details><summary>Show the plan</summary>\n\n%sdiff\n%s%s\n\n</details>\n%s",
 		title, summary, fence, diff.String(), fence, footer)
 }
 
 func codeSpan(text string) string {
-	fence := backticks("`", text)
+	fence := safeFence("`", text)
 	if len(fence) > 1 {
 		text = " " + text + " "
 	}
 	return fence + strings.ReplaceAll(text, "\n", " ") + fence
 }
 
-// backticks lengthens a fence until text cannot close it.
-func backticks(fence, text string) string {
+// safeFence lengthens a fence until text cannot close it.
+func safeFence(fence, text string) string {
 	for strings.Contains(text, fence) {
 		fence += fence[:1+len(fence)/8]
 	}

@@ -59,7 +59,7 @@ func (a *app) printOutput(outputs map[string]protocol.Output, name string, forma
 		text := string(output.Value)
 		_ = json.Unmarshal(output.Value, &text) // any value but a string stays JSON
 		if a.out.width() > 0 {
-			text = harmless(text)
+			text = replaceControlCharacters(text)
 		}
 		a.out.printf("%s\n", painted(text))
 	})

@@ -56,13 +56,13 @@ type painted string
 func (p *printer) printf(format string, args ...any) {
 	for i, arg := range args {
 		if text, ok := arg.(string); ok {
-			args[i] = harmless(text)
+			args[i] = replaceControlCharacters(text)
 		}
 	}
 	fmt.Fprintf(p.w, format, args...)
 }
 
-func harmless(text string) string {
+func replaceControlCharacters(text string) string {
 	return strings.Map(func(r rune) rune {
 		if r != '\n' && r != '\t' && (unicode.IsControl(r) || unicode.Is(unicode.Bidi_Control, r)) {
 			return utf8.RuneError
@@ -72,7 +72,7 @@ func harmless(text string) string {
 }
 
 func (p *printer) paint(s style, text string) painted {
-	text = harmless(text)
+	text = replaceControlCharacters(text)
 	if s == plain || text == "" || !p.coloured() {
 		return painted(text)
 	}
@@ -126,7 +126,7 @@ func (p *printer) table(indent string, rows [][]cell) {
 			widths[i] = max(widths[i], utf8.RuneCountInString(row[i].text))
 		}
 	}
-	const gap, leastRoom = 3, 30
+	const gap, minLastColumnWidth = 3, 30
 	terminal := p.width()
 	var out strings.Builder
 	for _, row := range rows {
@@ -134,7 +134,7 @@ func (p *printer) table(indent string, rows [][]cell) {
 		for i, c := range row {
 			length := utf8.RuneCountInString(c.text)
 			if terminal > 0 && i == len(row)-1 {
-				c.text = cut(c.text, max(terminal-used, leastRoom))
+				c.text = truncate(c.text, max(terminal-used, minLastColumnWidth))
 			}
 			line += string(p.paint(c.style, c.text)) + strings.Repeat(" ", widths[i]-length+gap)
 			used += widths[i] + gap
@@ -144,7 +144,7 @@ func (p *printer) table(indent string, rows [][]cell) {
 	p.printf("%s", painted(out.String()))
 }
 
-func cut(text string, length int) string {
+func truncate(text string, length int) string {
 	if runes := []rune(text); len(runes) > length {
 		return string(runes[:length-1]) + "…"
 	}

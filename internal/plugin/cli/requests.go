@@ -92,27 +92,27 @@ func (a *app) unlockCommand() *cobra.Command {
 
 func (a *app) suspendCommand(suspend bool) *cobra.Command {
 	var (
-		where scope
-		wait  waitFlags
+		filter workspaceFilter
+		wait   waitFlags
 	)
 	cmd, done := &cobra.Command{Use: "resume [NAME...]", Short: "Let workspaces run again"}, "Resumed."
 	if suspend {
 		cmd, done = &cobra.Command{Use: "suspend [NAME...]", Short: "Stop new runs; a running apply ends by itself"}, "Suspended."
 	}
 	all := cmd.Flags().Bool("all", false, "Every workspace of the namespace, or with -A of the cluster")
-	where.register(cmd)
+	filter.register(cmd)
 	wait.register(cmd)
 	cmd.ValidArgsFunction = func(cmd *cobra.Command, _ []string, prefix string) ([]string, cobra.ShellCompDirective) {
 		return a.completeName(cmd, nil, prefix)
 	}
 	cmd.Args = func(_ *cobra.Command, names []string) error {
-		if many := *all || where.selector != ""; many == (len(names) > 0) || where.allNamespaces && !many {
+		if many := *all || filter.selector != ""; many == (len(names) > 0) || filter.allNamespaces && !many {
 			return errors.New("give either names, or --all or --selector; -A goes with the last two")
 		}
 		return nil
 	}
-	return a.connected(cmd, func(ctx context.Context, names []string) error {
-		workspaces, err := a.choose(ctx, names, where)
+	return a.withCluster(cmd, func(ctx context.Context, names []string) error {
+		workspaces, err := a.chooseWorkspaces(ctx, names, filter)
 		if err != nil {
 			return err
 		}
@@ -135,10 +135,10 @@ func (a *app) suspendCommand(suspend bool) *cobra.Command {
 	})
 }
 
-// choose returns the named workspaces, or with no names those in a scope.
-func (a *app) choose(ctx context.Context, names []string, where scope) ([]v1alpha1.TerraformWorkspace, error) {
+// chooseWorkspaces returns the named workspaces, or with no names those in a scope.
+func (a *app) chooseWorkspaces(ctx context.Context, names []string, filter workspaceFilter) ([]v1alpha1.TerraformWorkspace, error) {
 	if len(names) == 0 {
-		query := where.query(a.namespace)
+		query := filter.query(a.namespace)
 		query.Exact = true
 		list, err := a.client.Workspaces(ctx, query)
 		if err != nil {

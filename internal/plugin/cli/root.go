@@ -158,8 +158,8 @@ func (a *app) connect() error {
 	return err
 }
 
-// connected gives a command a function that needs the cluster.
-func (a *app) connected(cmd *cobra.Command, run func(ctx context.Context, args []string) error) *cobra.Command {
+// withCluster gives a command a function that needs the cluster.
+func (a *app) withCluster(cmd *cobra.Command, run func(ctx context.Context, args []string) error) *cobra.Command {
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		if err := a.connect(); err != nil {
 			return err
@@ -175,7 +175,7 @@ func (a *app) named(cmd *cobra.Command, run func(ctx context.Context, name strin
 		cmd.Args = cobra.ExactArgs(1)
 	}
 	cmd.ValidArgsFunction = a.completeName
-	return a.connected(cmd, func(ctx context.Context, args []string) error { return run(ctx, workspaceName(args[0]), args[1:]) })
+	return a.withCluster(cmd, func(ctx context.Context, args []string) error { return run(ctx, workspaceName(args[0]), args[1:]) })
 }
 
 // onWorkspace is named for a function of the workspace itself.
@@ -218,18 +218,18 @@ func (a *app) completeName(cmd *cobra.Command, args []string, prefix string) ([]
 	return names, cobra.ShellCompDirectiveNoFileComp
 }
 
-// scope is the flags that choose many workspaces.
-type scope struct {
+// workspaceFilter is the flags that choose many workspaces.
+type workspaceFilter struct {
 	allNamespaces bool
 	selector      string
 }
 
-func (s *scope) register(cmd *cobra.Command) {
+func (s *workspaceFilter) register(cmd *cobra.Command) {
 	cmd.Flags().BoolVarP(&s.allNamespaces, "all-namespaces", "A", false, "Look in every namespace")
 	cmd.Flags().StringVarP(&s.selector, "selector", "l", "", "Only workspaces with these labels, such as team=a")
 }
 
-func (s *scope) query(namespace string) operate.Query {
+func (s *workspaceFilter) query(namespace string) operate.Query {
 	if s.allNamespaces {
 		namespace = ""
 	}

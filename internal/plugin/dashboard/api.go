@@ -23,35 +23,35 @@ type planView struct {
 	Lines   []operate.Line       `json:"lines"`
 }
 
-// streamed is one line of a streamed answer. An error is its last.
-type streamed[T any] struct {
+// streamLine is one line of a streamed answer. An error is its last.
+type streamLine[T any] struct {
 	Value T      `json:"value,omitzero"`
 	Error string `json:"error,omitempty"`
 }
 
 func (s *Server) api() http.Handler {
-	const one = "/api/workspaces/{namespace}/{name}"
+	const workspacePath = "/api/workspaces/{namespace}/{name}"
 	mux := http.NewServeMux()
-	mux.Handle("GET /api/session", answer(func(*http.Request) (Session, error) { return s.session, nil }))
-	mux.Handle("GET /api/fleet", stream(func(r *http.Request, send func(operate.FleetEvent) error) error {
+	mux.Handle("GET /api/session", serveJSON(func(*http.Request) (Session, error) { return s.session, nil }))
+	mux.Handle("GET /api/fleet", serveStream(func(r *http.Request, send func(operate.FleetEvent) error) error {
 		return s.client.WatchFleet(r.Context(), s.session.Namespace, send)
 	}))
-	mux.Handle("GET "+one, answer(func(r *http.Request) (*operate.Detail, error) {
+	mux.Handle("GET "+workspacePath, serveJSON(func(r *http.Request) (*operate.Detail, error) {
 		ws, err := s.workspace(r)
 		if err != nil {
 			return nil, err
 		}
 		return s.client.Describe(r.Context(), ws)
 	}))
-	mux.Handle("GET "+one+"/plan", answer(s.plan))
-	mux.Handle("GET "+one+"/runs/{run}/plan", answer(s.plan))
-	mux.Handle("GET "+one+"/runs/{run}/log", stream(s.log))
-	mux.Handle("POST "+one+"/approve/{plan}", answer(func(r *http.Request) (operate.Summary, error) {
+	mux.Handle("GET "+workspacePath+"/plan", serveJSON(s.plan))
+	mux.Handle("GET "+workspacePath+"/runs/{run}/plan", serveJSON(s.plan))
+	mux.Handle("GET "+workspacePath+"/runs/{run}/log", serveStream(s.log))
+	mux.Handle("POST "+workspacePath+"/approve/{plan}", serveJSON(func(r *http.Request) (operate.Summary, error) {
 		return s.act(r, func(ctx context.Context, ws *workspace) (*operate.Request, error) {
 			return s.client.Approve(ctx, ws, r.PathValue("plan"))
 		})
 	}))
-	mux.Handle("POST "+one+"/reject/{plan}", answer(func(r *http.Request) (operate.Summary, error) {
+	mux.Handle("POST "+workspacePath+"/reject/{plan}", serveJSON(func(r *http.Request) (operate.Summary, error) {
 		return s.act(r, func(ctx context.Context, ws *workspace) (*operate.Request, error) {
 			return s.client.Reject(ctx, ws, r.PathValue("plan"))
 		})
@@ -64,7 +64,7 @@ func (s *Server) api() http.Handler {
 	for name, do := range map[string]action{
 		"retry": s.client.Retry, "reconcile": s.client.Reconcile, "cancel": s.client.Cancel, "suspend": suspend(true), "resume": suspend(false),
 	} {
-		mux.Handle("POST "+one+"/"+name, answer(func(r *http.Request) (operate.Summary, error) { return s.act(r, do) }))
+		mux.Handle("POST "+workspacePath+"/"+name, serveJSON(func(r *http.Request) (operate.Summary, error) { return s.act(r, do) }))
 	}
 	return mux
 }
@@ -131,8 +131,8 @@ func (s *Server) log(r *http.Request, send func(string) error) error {
 	return s.client.Log(r.Context(), run, true, func(line string) { _ = send(line + "\n") })
 }
 
-// answer serves a value as JSON, or an error as text.
-func answer[T any](get func(*http.Request) (T, error)) http.Handler {
+// serveJSON serves a value as JSON, or an error as text.
+func serveJSON[T any](get func(*http.Request) (T, error)) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		value, err := get(r)
 		if err != nil {
@@ -144,16 +144,16 @@ func answer[T any](get func(*http.Request) (T, error)) http.Handler {
 	})
 }
 
-// stream serves values as they come, each as a line of JSON.
-func stream[T any](produce func(*http.Request, func(T) error) error) http.Handler {
+// serveStream serves values as they come, each as a line of JSON.
+func serveStream[T any](produce func(*http.Request, func(T) error) error) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("Content-Type", "application/x-ndjson")
 		encoder := json.NewEncoder(w)
 		err := produce(r, func(value T) error {
-			return errors.Join(encoder.Encode(streamed[T]{Value: value}), http.NewResponseController(w).Flush())
+			return errors.Join(encoder.Encode(streamLine[T]{Value: value}), http.NewResponseController(w).Flush())
 		})
 		if err != nil {
-			_ = encoder.Encode(streamed[T]{Error: err.Error()}) // fails only if the page has gone away
+			_ = encoder.Encode(streamLine[T]{Error: err.Error()}) // fails only if the page has gone away
 		}
 	})
 }

@@ -20,22 +20,22 @@ import (
 	"github.com/driftsafe/driftsafe/api/v1alpha1"
 )
 
-// Verdict is the result of a Check.
-type Verdict string
+// CheckResult is the result of a Check.
+type CheckResult string
 
 // The verdicts. A check that the user has no right to make is a warning.
 const (
-	Passed  Verdict = "ok"
-	Warning Verdict = "warning"
-	Failed  Verdict = "failed"
+	Passed  CheckResult = "ok"
+	Warning CheckResult = "warning"
+	Failed  CheckResult = "failed"
 )
 
 // Check is one fact about the installation.
 type Check struct {
-	Name    string  `json:"name"`
-	Verdict Verdict `json:"verdict"`
-	Detail  string  `json:"detail"`
-	Fix     string  `json:"fix,omitempty"`
+	Name   string      `json:"name"`
+	Result CheckResult `json:"verdict"`
+	Detail string      `json:"detail"`
+	Fix    string      `json:"fix,omitempty"`
 }
 
 const (
@@ -77,7 +77,7 @@ func (c *Client) findManager(ctx context.Context) string {
 	return list.Items[0].Namespace
 }
 
-func unchecked(name string, err error) Check {
+func couldNotCheck(name string, err error) Check {
 	if apierrors.IsForbidden(err) {
 		return Check{name, Warning, "You have no right to check this.", "Ask an administrator to run this command."}
 	}
@@ -89,7 +89,7 @@ func (c *Client) checkCRDs(ctx context.Context) Check {
 	served := &metav1.APIResourceList{}
 	err := c.core.RESTClient().Get().AbsPath("/apis", v1alpha1.GroupVersion.String()).Do(ctx).Into(served)
 	if client.IgnoreNotFound(err) != nil {
-		return unchecked(name, err)
+		return couldNotCheck(name, err)
 	}
 	for _, resource := range []string{workspaceResource, runResource} {
 		if !slices.ContainsFunc(served.APIResources, func(r metav1.APIResource) bool { return r.Name == resource }) {
@@ -107,7 +107,7 @@ func (c *Client) checkManager(ctx context.Context, namespace, workspaces string)
 		return Check{name, Failed, "Namespace " + namespace + " has no Deployment " + installName + ".", installFix + " If it is elsewhere, give --manager-namespace."}
 	}
 	if err != nil {
-		return unchecked(name, err)
+		return couldNotCheck(name, err)
 	}
 	ready, wanted := deployment.Status.AvailableReplicas, *deployment.Spec.Replicas
 	detail := fmt.Sprintf("%d of %s available in %s, version %s.", ready, Count(int(wanted), "replica"), namespace, deployment.Labels["app.kubernetes.io/version"])
@@ -140,7 +140,7 @@ func (c *Client) checkLeader(ctx context.Context, namespace string) Check {
 	const name = "Leader"
 	list := &coordinationv1.LeaseList{}
 	if err := c.kube.List(ctx, list, client.InNamespace(namespace)); err != nil {
-		return unchecked(name, err)
+		return couldNotCheck(name, err)
 	}
 	for _, lease := range list.Items {
 		spec := lease.Spec
@@ -159,7 +159,7 @@ func (c *Client) checkGateway(ctx context.Context, namespace string) Check {
 	const name = "Gateway"
 	list := &discoveryv1.EndpointSliceList{}
 	if err := c.kube.List(ctx, list, client.InNamespace(namespace), client.MatchingLabels{discoveryv1.LabelServiceName: installName}); err != nil {
-		return unchecked(name, err)
+		return couldNotCheck(name, err)
 	}
 	ready := 0
 	for _, slice := range list.Items {
@@ -179,7 +179,7 @@ func (c *Client) checkAdmission(ctx context.Context) Check {
 	const name = "Admission policy"
 	list := &admissionv1.ValidatingAdmissionPolicyBindingList{}
 	if err := c.kube.List(ctx, list, installLabels); client.IgnoreNotFound(err) != nil {
-		return unchecked(name, err)
+		return couldNotCheck(name, err)
 	}
 	if len(list.Items) == 0 {
 		return Check{name, Warning, "There is none, so the approver that a run names is not verified.", "Set the chart's admissionPolicy.enabled to true."}
@@ -210,7 +210,7 @@ func (c *Client) checkRights(ctx context.Context, namespace string) []Check {
 		for _, verb := range right.verbs {
 			allowed, err := c.can(ctx, namespace, verb, right.group, right.resource)
 			if err != nil {
-				return []Check{unchecked(name, err)}
+				return []Check{couldNotCheck(name, err)}
 			}
 			if !allowed {
 				checks = append(checks, Check{name, Warning, fmt.Sprintf("You cannot %s in %s.", right.purpose, namespace),

@@ -46,22 +46,22 @@ type runLog struct {
 
 func (l *runLog) follow(ctx context.Context) error {
 	// A warm pod's log does not end with the run, so the run's end has to stop the stream.
-	open, finished := context.WithCancel(ctx)
-	defer finished()
+	whileRunning, stopStreaming := context.WithCancel(ctx)
+	defer stopStreaming()
 	var last *v1alpha1.WorkspaceRun
 	var waitErr error
 	ended := make(chan struct{})
 	go func(run *v1alpha1.WorkspaceRun) {
 		defer close(ended)
-		defer finished()
+		defer stopStreaming()
 		last, waitErr = l.client.awaitRun(ctx, run, func(string) {})
 	}(l.run)
 
 	// A stream fails until the container runs, and may break later. Whatever it misses is read below.
-	_ = poll(open, func() (bool, error) {
-		if run, err := l.client.Run(open, l.run.Namespace, l.run.Name); err == nil && run.Status.PodName != "" {
+	_ = poll(whileRunning, func() (bool, error) {
+		if run, err := l.client.Run(whileRunning, l.run.Namespace, l.run.Name); err == nil && run.Status.PodName != "" {
 			l.run = run
-			_ = l.stream(open, true)
+			_ = l.stream(whileRunning, true)
 		}
 		return false, nil
 	})

@@ -28,7 +28,7 @@ const (
 	showPods = "kubectl describe pods -l " + v1alpha1.WorkspaceLabel + "=NAME"
 )
 
-var byReason = map[string]Next{
+var nextByReason = map[string]Next{
 	reasonPending: {"If this lasts, check the installation", "kubectl driftsafe doctor"},
 
 	string(diagnose.ResourceVanished):         {"Import what exists; approve the plan only for what does not", "kubectl driftsafe imports NAME"},
@@ -65,7 +65,7 @@ var byReason = map[string]Next{
 	v1alpha1.ReasonRunnerUnreachable:    {"Wait for the runner. Only if you know that its node has stopped for good", retry},
 }
 
-var byHealth = map[Health]Next{
+var nextByHealth = map[Health]Next{
 	Paused:    {"Fix the cause, and retry if that changes no input. Read the log", showLogs},
 	Approval:  {"Review the plan and approve it", "kubectl driftsafe approve NAME"},
 	Drifted:   {"See what differs", showPlan},
@@ -89,17 +89,17 @@ func NextFor(ws *v1alpha1.TerraformWorkspace) Next {
 func chooseNext(ws *v1alpha1.TerraformWorkspace) Next {
 	s := Summarize(ws)
 	drifted := meta.FindStatusCondition(ws.Status.Conditions, v1alpha1.ConditionDrifted)
-	switch next, known := byReason[s.Reason]; {
+	switch next, known := nextByReason[s.Reason]; {
 	case s.Health == Suspended:
-		return byHealth[Suspended]
+		return nextByHealth[Suspended]
 	case ws.Status.Lock != nil && ws.Status.Lock.ID != "":
 		return Next{"Wait for the lock's holder. If you know that it has stopped", "kubectl driftsafe unlock NAME LOCK"}
 	case known:
 		return next
 	case s.Health == Drifted && s.Plan != nil && s.Plan.ID != "":
-		return Next{"Change the module to match, or review the plan that undoes the drift", byHealth[Approval].Command}
+		return Next{"Change the module to match, or review the plan that undoes the drift", nextByHealth[Approval].Command}
 	case s.Health == Ready && drifted != nil && drifted.Reason == v1alpha1.ReasonCheckFailed:
 		return Next{"The last drift check failed. Read its log", showLogs}
 	}
-	return byHealth[s.Health]
+	return nextByHealth[s.Health]
 }

@@ -31,8 +31,8 @@ const (
 	Ready     Health = "Ready"
 )
 
-// attention puts what needs a person first.
-var attention = []Health{Paused, Approval, Drifted, Waiting, Working, Suspended, Ready}
+// healthByUrgency puts what needs a person first.
+var healthByUrgency = []Health{Paused, Approval, Drifted, Waiting, Working, Suspended, Ready}
 
 // reasonPending stands in for the reason of a spec that the manager has not seen yet.
 const reasonPending = "Pending"
@@ -66,7 +66,7 @@ func Summarize(ws *v1alpha1.TerraformWorkspace) Summary {
 		Suspended: ws.Spec.Suspend, Deleting: ws.DeletionTimestamp != nil,
 		Plan: ws.Status.Plan, Revision: ShortRevision(ws.Status.LastAppliedRevision), Checked: ws.Status.LastGoodCheckTime,
 	}
-	s.Rank = slices.Index(attention, s.Health)
+	s.Rank = slices.Index(healthByUrgency, s.Health)
 	if ready := currentReady(ws); ready != nil {
 		s.Reason, s.Message, s.Since = ready.Reason, plainMessage(ws, ready), ready.LastTransitionTime.Time
 	}
@@ -130,7 +130,7 @@ func SortByAttention(items []v1alpha1.TerraformWorkspace) []*v1alpha1.TerraformW
 		groups[health] = append(groups[health], &items[i])
 	}
 	sorted := make([]*v1alpha1.TerraformWorkspace, 0, len(items))
-	for _, health := range attention {
+	for _, health := range healthByUrgency {
 		slices.SortFunc(groups[health], func(a, b *v1alpha1.TerraformWorkspace) int {
 			return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
 		})
@@ -171,11 +171,11 @@ func (c *Client) WatchFleet(ctx context.Context, namespace string, send func(Fle
 		if !ok {
 			return apierrors.FromObject(event.Object)
 		}
-		news := FleetEvent{Changed: []Summary{Summarize(ws)}}
+		change := FleetEvent{Changed: []Summary{Summarize(ws)}}
 		if event.Type == watch.Deleted {
-			news = FleetEvent{Removed: ws.Namespace + "/" + ws.Name}
+			change = FleetEvent{Removed: ws.Namespace + "/" + ws.Name}
 		}
-		if err := send(news); err != nil {
+		if err := send(change); err != nil {
 			return err
 		}
 	}

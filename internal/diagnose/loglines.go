@@ -11,14 +11,14 @@ const (
 )
 
 var (
-	margin = regexp.MustCompile(`^(?:[^"│]*│|(?:` + timestamp + `\s*)*)`)
+	logPrefix = regexp.MustCompile(`^(?:[^"│]*│|(?:` + timestamp + `\s*)*)`)
 	// noise matches TF_LOG's lines and the progress lines of standard output.
 	noise = regexp.MustCompile(`^(?:(?:` + timestamp + ` +)*\[(?:TRACE|DEBUG|INFO|WARN|ERROR)\]|` +
 		`\S+: (?:Still \w+|Creating|Modifying|Destroying|Reading|Refreshing state)\.\.\.|\S+: \w+ complete after )`)
 )
 
-// commonPrefix returns the timestamps and the side of a box that start a line.
-func commonPrefix(line string) string { return margin.FindString(line[:min(len(line), maxPrefix)]) }
+// logPrefixOf returns the timestamps and the side of a box that start a line.
+func logPrefixOf(line string) string { return logPrefix.FindString(line[:min(len(line), maxPrefix)]) }
 
 func isNoise(body string) bool {
 	if strings.HasPrefix(body, `{"@`) {
@@ -32,9 +32,9 @@ func isBoxEdge(line string) bool {
 	return strings.HasSuffix(line, "╷") || strings.HasSuffix(line, "╵")
 }
 
-// plain removes colours, also where pasting lost their escape character, and
+// removeColours removes colours, also where pasting lost their escape character, and
 // undoes the no-break spaces of a web page.
-func plain(line string) string {
+func removeColours(line string) string {
 	line = strings.ReplaceAll(line, "\u00a0", " ")
 	if !strings.Contains(line, "\x1b") && !strings.Contains(line, "[0m") {
 		return line
@@ -59,9 +59,9 @@ func plain(line string) string {
 	}
 }
 
-// cutPrefixLike removes from line a prefix that equals model but for its
+// cutSimilarPrefix removes from line a prefix that equals model but for its
 // spacing and its numbers. The digits of a name, as in app2, must be equal.
-func cutPrefixLike(line, model string) (string, bool) {
+func cutSimilarPrefix(line, model string) (string, bool) {
 	inName, inNumber := false, false
 	for model != "" {
 		switch ch := model[0]; {

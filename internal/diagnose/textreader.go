@@ -9,11 +9,11 @@ import (
 )
 
 const (
-	// maxKept is how much of a line or a diagnostic is read. Class, address
+	// maxReadBytes is how much of a line or a diagnostic is read. Class, address
 	// and path all come before the values that make a message long.
-	maxKept = 64 << 10
-	// maxOpen is how many diagnostics may be interleaved in a log.
-	maxOpen = 32
+	maxReadBytes = 64 << 10
+	// maxOpenBlocks is how many diagnostics may be interleaved in a log.
+	maxOpenBlocks = 32
 	// maxPrefix is how far into a line a diagnostic's heading may start.
 	maxPrefix = 1024
 )
@@ -46,18 +46,18 @@ type block struct {
 	size                      int
 	// confirmed is set once the prefix was seen again.
 	confirmed bool
-	// quoting holds during an inconsistency's first sentence, which quotes
+	// inFirstSentence holds during an inconsistency's first sentence, which quotes
 	// values, and inQuote while a quoted string is open at the end of a line.
-	quoting, inQuote bool
+	inFirstSentence, inQuote bool
 }
 
 func (r *textReader) feed(raw []byte) {
-	clipped := len(raw) > maxKept
-	raw = raw[:min(len(raw), maxKept)]
+	clipped := len(raw) > maxReadBytes
+	raw = raw[:min(len(raw), maxReadBytes)]
 	if len(r.open) == 0 && !bytes.Contains(raw, []byte("Error:")) && !bytes.Contains(raw, []byte("Warning:")) {
 		return
 	}
-	line := strings.TrimSpace(plain(string(raw)))
+	line := strings.TrimSpace(removeColours(string(raw)))
 	owner, body, fits := r.ownerOf(line)
 	confirms := fits && !owner.confirmed && !isNoise(body)
 	switch {
@@ -65,13 +65,13 @@ func (r *textReader) feed(raw []byte) {
 		r.closeBox(line)
 		return
 	case owner == nil || !owner.inQuote || confirms && len(owner.lines) > 0:
-		if b, ok := heading(line); ok && r.start(b, owner, body, fits) {
+		if b, ok := parseHeading(line); ok && r.start(b, owner, body, fits) {
 			return
 		}
 	}
 	if confirms {
 		// Any lines that were taken on trust belong to another stream after all.
-		owner.restart()
+		owner.resetLines()
 		owner.confirmed = true
 	}
 	if owner != nil {
@@ -83,7 +83,7 @@ func (r *textReader) feed(raw []byte) {
 func (r *textReader) closeBox(edge string) {
 	side := edge[:len(edge)-len("╵")] + "│"
 	for _, b := range r.open {
-		if rest, ok := cutPrefixLike(side, b.prefix); ok && (rest == "" || rest == "│") {
+		if rest, ok := cutSimilarPrefix(side, b.prefix); ok && (rest == "" || rest == "│") {
 			r.close(b)
 			return
 		}
@@ -99,29 +99,29 @@ func (r *textReader) ownerOf(line string) (owner *block, body string, fits bool)
 	last := r.open[len(r.open)-1]
 	// A selection that starts at "Error:" loses the heading's prefix alone.
 	if last.prefix == "" && len(last.lines) == 0 && !isNoise(line) {
-		last.prefix = commonPrefix(line)
+		last.prefix = logPrefixOf(line)
 	}
 	for _, b := range r.open {
 		// Text inside quotes may start like another stream's prefix.
-		if rest, ok := cutPrefixLike(line, b.prefix); ok && (owner == nil || len(rest) <= len(body) || b.inQuote && b.confirmed) {
+		if rest, ok := cutSimilarPrefix(line, b.prefix); ok && (owner == nil || len(rest) <= len(body) || b.inQuote && b.confirmed) {
 			owner, body = b, rest
 		}
 	}
 	// Some CI systems mark the heading alone, so that its prefix never recurs.
 	if owner != last && !last.confirmed && (owner == nil || owner.prefix == "") {
-		return last, strings.TrimSpace(line[len(commonPrefix(line)):]), false
+		return last, strings.TrimSpace(line[len(logPrefixOf(line)):]), false
 	}
 	return owner, body, owner != nil
 }
 
-// restart forgets all lines but the heading.
-func (b *block) restart() {
-	_, b.quoting = familyOf(&cursor{text: b.summary})
-	b.lines, b.size, b.inQuote = nil, 0, b.quoting && endsInQuote(b.summary, false)
+// resetLines forgets all lines but the heading.
+func (b *block) resetLines() {
+	_, b.inFirstSentence = consumeKnownSummary(&cursor{text: b.summary})
+	b.lines, b.size, b.inQuote = nil, 0, b.inFirstSentence && endsInQuote(b.summary, false)
 }
 
-// heading recognises the first line of a diagnostic.
-func heading(line string) (*block, bool) {
+// parseHeading recognises the first line of a diagnostic.
+func parseHeading(line string) (*block, bool) {
 	head := line[:min(len(line), maxPrefix)]
 	severity, marker := SeverityError, "Error: "
 	at := strings.Index(head, marker)
@@ -137,7 +137,7 @@ func heading(line string) (*block, bool) {
 		summary = inner
 	}
 	b := &block{prefix: strings.TrimSpace(line[:at]), severity: severity, summary: summary}
-	b.restart()
+	b.resetLines()
 	return b, true
 }
 
@@ -146,11 +146,11 @@ func (r *textReader) start(b, owner *block, body string, fits bool) bool {
 	switch {
 	case fits && (strings.HasPrefix(body, "Error: ") || strings.HasPrefix(body, "Warning: ")):
 		r.close(owner)
-	case b.quoting: // An inconsistency's heading counts after any prefix.
+	case b.inFirstSentence: // An inconsistency's heading counts after any prefix.
 	case isNoise(b.prefix + " "), fits && (owner.prefix != "" || !strings.ContainsAny(b.prefix, "│:")):
 		return false
 	}
-	if len(r.open) == maxOpen {
+	if len(r.open) == maxOpenBlocks {
 		r.close(r.open[0])
 	}
 	r.open = append(r.open, b)
@@ -161,14 +161,14 @@ func (r *textReader) add(b *block, body string, clipped bool) {
 	if isNoise(body) {
 		return
 	}
-	if b.quoting {
+	if b.inFirstSentence {
 		b.inQuote = body != "" && !clipped && endsInQuote(body, b.inQuote)
-		b.quoting = !clipped && (b.inQuote || !strings.HasSuffix(body, "."))
+		b.inFirstSentence = !clipped && (b.inQuote || !strings.HasSuffix(body, "."))
 	}
-	if b.size < maxKept {
+	if b.size < maxReadBytes {
 		b.lines = append(b.lines, body)
 		b.size += len(body) + 1
-	} else if !b.quoting {
+	} else if !b.inFirstSentence {
 		r.close(b)
 	}
 }

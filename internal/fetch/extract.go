@@ -44,21 +44,21 @@ func extract(dir string, fill func(*extractor) error) error {
 	escaping, err := removeEscapingLinks(dir)
 	switch {
 	case len(escaping) > 0:
-		return invalid("the link %.200q leaves the source; remove it, or put a copy of its target there", escaping[0])
+		return invalidSource("the link %.200q leaves the source; remove it, or put a copy of its target there", escaping[0])
 	case fillErr != nil:
 		return fillErr
 	}
 	return err
 }
 
-func tooLarge() *source.Error {
-	return invalid("the source expands past the limit of %d MiB or %d files; package only what the module needs", MaxBytes>>20, MaxFiles)
+func tooLargeError() *source.Error {
+	return invalidSource("the source expands past the limit of %d MiB or %d files; package only what the module needs", MaxBytes>>20, MaxFiles)
 }
 
-// place counts an entry, makes its parent folders and calls create on its clean name.
-func (x *extractor) place(name string, create func(name string) error) error {
+// addEntry counts an entry, makes its parent folders and calls create on its clean name.
+func (x *extractor) addEntry(name string, create func(name string) error) error {
 	if !filepath.IsLocal(name) {
-		return leavesSource(name)
+		return leavesSourceError(name)
 	}
 	name = path.Clean(name)
 	// Each level of a path may cost a folder, so a deep one is dear.
@@ -66,7 +66,7 @@ func (x *extractor) place(name string, create func(name string) error) error {
 		x.filesLeft -= strings.Count(name, "/")
 	}
 	if x.filesLeft--; x.filesLeft < 0 {
-		return tooLarge()
+		return tooLargeError()
 	}
 	err := x.root.MkdirAll(path.Dir(name), 0o755)
 	if err == nil {
@@ -80,31 +80,31 @@ func (x *extractor) place(name string, create func(name string) error) error {
 	case errors.Is(err, syscall.ENOSPC), errors.Is(err, syscall.EDQUOT), errors.Is(err, syscall.EROFS), errors.Is(err, fs.ErrPermission):
 		return diskError(err)
 	case errors.As(err, &pathErr), errors.As(err, &linkErr):
-		return invalid("cannot create %.200q in the source; its name is not valid, clashes with another entry, or leads outside", name)
+		return invalidSource("cannot create %.200q in the source; its name is not valid, clashes with another entry, or leads outside", name)
 	}
 	return err
 }
 
 func (x *extractor) dir(name string) error {
-	return x.place(name, func(name string) error { return x.root.MkdirAll(name, 0o755) })
+	return x.addEntry(name, func(name string) error { return x.root.MkdirAll(name, 0o755) })
 }
 
 func (x *extractor) symlink(name, target string) error {
-	return x.place(name, func(name string) error { return x.root.Symlink(target, name) })
+	return x.addEntry(name, func(name string) error { return x.root.Symlink(target, name) })
 }
 
 func (x *extractor) hardLink(name, target string) error {
-	return x.place(name, func(name string) error { return x.root.Link(target, name) })
+	return x.addEntry(name, func(name string) error { return x.root.Link(target, name) })
 }
 
 // file keeps only the executable bit of mode. Size must bound content.
 func (x *extractor) file(name string, mode fs.FileMode, size int64, content io.Reader) error {
 	if size < 0 || size > x.bytesLeft {
-		return tooLarge()
+		return tooLargeError()
 	}
 	x.bytesLeft -= size
-	return x.place(name, func(name string) error {
-		f, err := x.root.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, plainMode(mode))
+	return x.addEntry(name, func(name string) error {
+		f, err := x.root.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, normalMode(mode))
 		if err != nil {
 			return err
 		}
@@ -113,7 +113,7 @@ func (x *extractor) file(name string, mode fs.FileMode, size int64, content io.R
 	})
 }
 
-func plainMode(mode fs.FileMode) fs.FileMode {
+func normalMode(mode fs.FileMode) fs.FileMode {
 	if mode&0o111 != 0 {
 		return 0o755
 	}
