@@ -43,7 +43,8 @@ var classAdvice = map[Class]string{
 // Advise fills an empty Hint from the finding's cause, or else from its class.
 func Advise(f Finding) Finding { return advise(f, "") }
 
-// advise is Advise, given the HCL of the empty value that the finding is about.
+// advise is Advise with one more fact. If the finding is about an empty value, empty is that value in HCL, such as
+// [].
 func advise(f Finding, empty string) Finding {
 	if f.Hint != "" {
 		return f
@@ -56,8 +57,8 @@ func advise(f Finding, empty string) Finding {
 	return f
 }
 
-// hasOwnAdvice reports whether a class rests on more than one message, so that
-// what one message suggests no longer applies.
+// hasOwnAdvice reports whether a class keeps its own advice even when the finding has a cause. These classes are
+// concluded from more than one message, so the cause that a single message suggests would mislead.
 func hasOwnAdvice(class Class) bool {
 	return class == NondeterministicManifest || class == NondeterministicValue || class == Interrupted
 }
@@ -79,8 +80,8 @@ func findCause(cause Cause) (causeEntry, bool) {
 	return causeEntry{}, false
 }
 
-// expand fills in {attribute}, the last name in the path; {empty}, the empty
-// value; and {import}, an import block.
+// expand fills in the placeholders of an advice text. {attribute} is the last name in the path, {empty} is the empty
+// value, and {import} is an import block.
 func expand(advice string, f Finding, empty string) string {
 	address := f.Address
 	if address == "" || len(address) > maxAddressInHint {

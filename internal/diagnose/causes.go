@@ -153,11 +153,10 @@ var catalogue = []causeEntry{
 	},
 }
 
-// evidence is what a cause is matched against. It holds values, so it never
-// leaves this package.
+// evidence is what a cause is matched against. It contains attribute values, so it never leaves this package.
 type evidence struct {
 	*message
-	// was and now are the two sides of "was V, but now V": Go dumps, or "null".
+	// was and now are the two sides of "was V, but now V": values in Go syntax, or "null".
 	was, now string
 	// wasText and nowText are their contents, where they are strings.
 	wasText, nowText string
@@ -175,6 +174,8 @@ func evidenceOf(m *message) evidence {
 	return e
 }
 
+// consumeValue reads one side of "was V, but now V". It returns the value in Go syntax and, if the value is a string,
+// also its content.
 func consumeValue(c *cursor) (dump, text string) {
 	c.skipSpace()
 	start := *c
@@ -205,7 +206,7 @@ func (e evidence) pathStartsWith(attributes ...string) bool {
 	return c.name() && slices.Contains(attributes, c.text[:c.pos])
 }
 
-// emptyLiteral returns the HCL for the dump of an empty value, or "".
+// emptyLiteral turns an empty value in Go syntax into HCL, such as {}. It returns "" for a value that is not empty.
 func emptyLiteral(dump string) string {
 	constructor, _, _ := strings.Cut(dump, "(")
 	switch {

@@ -7,9 +7,9 @@ import (
 	"strings"
 )
 
-// Classify reports whether d is an inconsistency, and describes it with
-// advice. addresses are those of the plan and may be nil. They settle where an
-// address ends and a path begins, and name the caller of a failed function.
+// Classify reports whether d is an inconsistency, and describes it with advice. The addresses are those of the plan,
+// and may be nil. They help in two ways: to tell where an address ends and an attribute path begins, and to find the
+// resource that called a failed function.
 func Classify(d Diagnostic, addresses []string) (Finding, bool) {
 	m, ok := parseInconsistency(d, addresses)
 	if !ok {
@@ -18,7 +18,7 @@ func Classify(d Diagnostic, addresses []string) (Finding, bool) {
 	return m.finding(), true
 }
 
-// sentence is a sentence that has advice of its own.
+// sentence identifies the wordings of a diagnostic that point to a cause by themselves.
 type sentence int
 
 const (
@@ -30,20 +30,20 @@ const (
 	sentenceIdentity
 )
 
-// message is an inconsistency diagnostic, taken apart.
+// message is an inconsistency diagnostic that was split into its parts.
 type message struct {
 	cursor
 	addresses []string
 
-	title      string // the known summary
+	title      string // the title of the knownSummary
 	class      Class
 	sentence   sentence
 	address    string
 	path       string
-	rawPath    string // as written, if that differs from path
+	rawPath    string // the path as the engine wrote it, if that differs from path
 	function   string
-	safeText   string // the start of the detail, which the grammar has shown to hold no value
-	unsafeText string // the rest, which may quote values
+	safeText   string // the start of the detail, which was parsed and contains no attribute value
+	unsafeText string // the rest of the detail, which may quote attribute values
 }
 
 func (m *message) finding() Finding {
@@ -52,8 +52,8 @@ func (m *message) finding() Finding {
 	return advise(f, cmp.Or(emptyLiteral(e.was), emptyLiteral(e.now)))
 }
 
-// knownSummary is a summary, the class that it has unless its detail says otherwise,
-// and the grammar of that detail.
+// knownSummary is the summary of an inconsistency diagnostic. It has the default class, and the function that parses
+// the diagnostic's detail. That function may change the class.
 type knownSummary struct {
 	title string
 	class Class
@@ -88,7 +88,7 @@ var knownSummaries = []knownSummary{
 	{"Missing Resource Identity After Update", ResultDiffers, (*message).parseSDKIdentity},
 }
 
-// consumeKnownSummary consumes a known summary.
+// consumeKnownSummary moves the cursor past one of knownSummaries, if one comes next.
 func consumeKnownSummary(c *cursor) (knownSummary, bool) {
 	for _, f := range knownSummaries {
 		next := *c
@@ -102,8 +102,8 @@ func consumeKnownSummary(c *cursor) (knownSummary, bool) {
 
 var lineBreaks = strings.NewReplacer("\r", " ", "\n", " ", "\t", " ")
 
-// parseInconsistency takes a diagnostic apart. Summary and detail are read as one text,
-// since SDKv2 puts its whole message in the summary.
+// parseInconsistency splits a diagnostic into its parts. It returns false if the diagnostic is not an inconsistency.
+// Summary and detail are read as one text, because SDKv2 puts its whole message in the summary.
 func parseInconsistency(d Diagnostic, addresses []string) (*message, bool) {
 	if !d.IsError() {
 		return nil, false
@@ -128,8 +128,8 @@ func parseInconsistency(d Diagnostic, addresses []string) (*message, bool) {
 	return m, true
 }
 
-// addressOf returns the instance that the engine attached to d, or else the
-// only one in the plan that can come from the block in which d arose.
+// addressOf returns the address that the engine attached to d. If there is none, it looks in the plan for instances
+// of the resource block that d points to, and returns the address if there is exactly one.
 func addressOf(d Diagnostic, addresses []string) string {
 	if d.Address != "" || d.Snippet == nil {
 		return d.Address
@@ -150,7 +150,7 @@ func addressOf(d Diagnostic, addresses []string) string {
 	return found
 }
 
-// consumeAddress consumes the address that the message is about.
+// consumeAddress reads the address that the message is about into m.address.
 func (m *message) consumeAddress() bool {
 	address, ok := m.knownAddress(m.addresses)
 	if !ok {
@@ -165,7 +165,7 @@ func (m *message) consumeAddress() bool {
 	return ok
 }
 
-// consumePath consumes a path, if one comes next, and the colon after it.
+// consumePath reads an attribute path into m.path, if one comes next, and skips the colon after it.
 func (m *message) consumePath() {
 	start := m.pos
 	m.path = m.cursor.path()
@@ -175,13 +175,13 @@ func (m *message) consumePath() {
 	m.literal(":")
 }
 
-// consumeSpaceAndPath consumes a location that stands apart from the word before it.
+// consumeSpaceAndPath is consumePath for a path that has a space before it.
 func (m *message) consumeSpaceAndPath() {
 	m.skipSpace()
 	m.consumePath()
 }
 
-// consumeAddressAndPath consumes an address and a path with nothing between them.
+// consumeAddressAndPath reads an address that is directly followed by a path, such as aws_vpc.main.tags.
 func (m *message) consumeAddressAndPath() {
 	if m.consumeAddress() {
 		m.consumePath()
@@ -241,7 +241,7 @@ func (m *message) parseInvalidResult() {
 	m.parseOtherResult()
 }
 
-// parseOtherResult reads a sentence after an apply that the engine's core does not write.
+// parseOtherResult parses an error after an apply that was written by a provider's SDK, and not by the engine.
 func (m *message) parseOtherResult() {
 	if m.accept("The Terraform Provider unexpectedly returned no resource state") {
 		m.class = ResourceVanished
@@ -253,7 +253,7 @@ func (m *message) parseOtherResult() {
 
 func (m *message) parseMissingState() { m.sentence = sentenceRootAbsent }
 
-// parseInvalidValue reads the sentences that begin with the provider's name.
+// parseInvalidValue parses the sentences that begin with the provider's name.
 func (m *message) parseInvalidValue() {
 	m.provider()
 	switch {
@@ -275,8 +275,8 @@ func (m *message) parseInvalidValue() {
 	}
 }
 
-// parseWriteOnly reads "ADDRESS.PATH" and the operation. Quotes inside it may or
-// may not be escaped.
+// parseWriteOnly parses the quoted "ADDRESS.PATH" of a write-only attribute, and the operation after it. Quotes
+// inside the address may or may not be escaped.
 func (m *message) parseWriteOnly() {
 	m.skipSpace()
 	start := m.pos
@@ -323,7 +323,8 @@ func (m *message) parseSDKIdentity() {
 	}
 }
 
-// A template's function fails inside the call to templatefile.
+// inconsistentCall matches the error of a function that gave two different results. If a template called the
+// function, that error is wrapped in the error of templatefile.
 var inconsistentCall = regexp.MustCompile(`^(?:Call to function "[\w:-]+" failed: [^"]*; )*` +
 	`Call to (?:provider )?function "([\w:-]+)" failed: (?:provider )?function (?:[\w:-]+ )?returned an inconsistent result`)
 
@@ -334,8 +335,8 @@ func (m *message) parseFunctionCall() {
 	}
 }
 
-// parseUnknownSentence finds the address in wording that the grammar does not know. It
-// reads plain words only, so it stops before anything that could be a value.
+// parseUnknownSentence looks for an address in wording that no other parser knows. It reads only plain words, so it
+// stops before anything that could be a value.
 func (m *message) parseUnknownSentence() {
 	next := m.cursor
 	for {

@@ -7,8 +7,8 @@ import (
 	"unicode/utf8"
 )
 
-// cursor reads a message from left to right. A method that does not match
-// consumes nothing, so text inside a value is never taken for grammar.
+// cursor reads a message from left to right. To "consume" text is to move past it. A method that does not match
+// consumes nothing, so text inside a quoted value is never mistaken for the message's own words.
 type cursor struct {
 	text string
 	pos  int
@@ -22,8 +22,8 @@ func (c *cursor) skipSpace() {
 	}
 }
 
-// accept consumes the first of the phrases that comes next, in any letter case
-// and with any spacing between its words.
+// accept consumes the first of the phrases that matches the text ahead. It ignores letter case and the spacing
+// between words.
 func (c *cursor) accept(phrases ...string) bool {
 	for _, phrase := range phrases {
 		if next := *c; next.words(phrase) {
@@ -108,8 +108,8 @@ func (c *cursor) key() bool {
 	return true
 }
 
-// group consumes a bracket of any kind up to its partner, or the rest of the
-// text if it has none.
+// group consumes an opening bracket of any kind, and everything up to the matching closing bracket. If there is none,
+// it consumes the rest of the text.
 func (c *cursor) group() {
 	for depth := 0; c.pos < len(c.text); {
 		switch c.text[c.pos] {
@@ -130,7 +130,7 @@ func (c *cursor) group() {
 	}
 }
 
-// value consumes the Go dump of a value, such as cty.StringVal("a").
+// value consumes a value as the engines print it in Go syntax, such as cty.StringVal("a").
 func (c *cursor) value() bool {
 	if !c.literal("cty.") {
 		return false
@@ -193,7 +193,8 @@ func (c *cursor) address() (string, bool) {
 	return c.text[start:c.pos], true
 }
 
-// knownAddress consumes the longest of the addresses that comes next, whole.
+// knownAddress consumes the longest of the addresses that matches the text ahead. A match must not end inside a name,
+// or just before a key.
 func (c *cursor) knownAddress(addresses []string) (string, bool) {
 	c.skipSpace()
 	longest := ""
@@ -207,8 +208,8 @@ func (c *cursor) knownAddress(addresses []string) (string, bool) {
 	return longest, longest != ""
 }
 
-// path consumes an attribute path. The key of a set's element is the element
-// itself, so it becomes [...].
+// path consumes an attribute path and returns it. The key of a set's element is the element's own value, which may be
+// secret, so it is replaced by [...].
 func (c *cursor) path() string {
 	var path strings.Builder
 	for {
@@ -226,7 +227,7 @@ func (c *cursor) path() string {
 }
 
 // attribute consumes one .name of a path. In a dynamically typed value, such
-// as a Kubernetes manifest, a name may hold slashes, colons and spaces.
+// as a Kubernetes manifest, a name may contain slashes, colons and spaces.
 func (c *cursor) attribute() bool {
 	rest, ok := strings.CutPrefix(c.rest(), ".")
 	if !ok {
@@ -235,8 +236,8 @@ func (c *cursor) attribute() bool {
 	if end := strings.IndexAny(rest, `.["({,`); end >= 0 {
 		rest = rest[:end]
 	}
-	name, _, beforeClause := strings.Cut(rest, ": ")
-	if !beforeClause || strings.HasPrefix(name, " ") {
+	name, _, beforeColon := strings.Cut(rest, ": ")
+	if !beforeColon || strings.HasPrefix(name, " ") {
 		name, _, _ = strings.Cut(name, " ")
 		name = strings.TrimSuffix(name, ":")
 	}

@@ -7,7 +7,7 @@ const (
 )
 
 // Diagnostic is the "diagnostic" object of the engines' -json output. Its
-// summary and detail can hold secrets: see Mask and Summarize.
+// summary and detail can contain secrets: see Mask and Summarize.
 type Diagnostic struct {
 	Severity string   `json:"severity"`
 	Summary  string   `json:"summary"`

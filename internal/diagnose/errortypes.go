@@ -5,7 +5,7 @@ import (
 	"strings"
 )
 
-// errorType is what an ordinary error means and what to do about it.
+// errorType says what an error other than an inconsistency means, and what to do about it.
 type errorType struct {
 	kind      Kind
 	retryable bool
@@ -37,12 +37,13 @@ var (
 	providerError     = errorType{KindProvider, true, "Provider error", "The run's log has the full text."}
 )
 
-// engineError is a set of summaries that the engine's core writes. The patterns
-// admit no free text, so what they match may be shown.
+// engineError is a set of summaries that the engine itself writes, and not a provider. The patterns match only fixed
+// text, so a match contains no attribute value and may be shown.
 type engineError struct {
 	summary   *regexp.Regexp
 	errorType errorType
-	// wrapsOtherError marks summaries whose detail is another system's error, which decides if it is known.
+	// wrapsOtherError is true if the detail quotes the error of another system, such as a backend. If errorPatterns
+	// recognises that error, its type is used instead.
 	wrapsOtherError bool
 }
 
@@ -83,8 +84,8 @@ var engineErrors = []engineError{
 		`Cannot import non-existent remote object`, `Configuration for import target does not exist`, `No such resource instance`, `Resource instance is not tainted`)},
 }
 
-// configurationName matches the starts of core's details that quote a name from the
-// configuration, never a value.
+// configurationName finds a name from the configuration, such as a variable's, at the start of an engine error's
+// detail. Such a name is never an attribute value, so it may be shown.
 var configurationName = regexp.MustCompile(strings.ReplaceAll(`^(?:`+strings.Join([]string{
 	`The root module input variable NAME is not set`,
 	`An argument named NAME is not expected here`,
@@ -101,8 +102,8 @@ var configurationName = regexp.MustCompile(strings.ReplaceAll(`^(?:`+strings.Joi
 	`Could not retrieve the list of available versions for provider ([\w./-]{1,120}):`,
 }, "|")+`)`, "NAME", `("[\w:-]{1,80}")`))
 
-// errorPatterns recognise the errors of providers, registries and backends, which
-// share no grammar. The first match wins: some APIs throttle with a 403.
+// errorPatterns recognise the errors of providers, registries and backends, which have no common format. The first
+// match wins. Throttling comes first, because some APIs report it with the status 403.
 var errorPatterns = []struct {
 	pattern   *regexp.Regexp
 	errorType errorType
@@ -125,7 +126,7 @@ func anyOf(patterns ...string) *regexp.Regexp {
 	return regexp.MustCompile(strings.Join(patterns, "|"))
 }
 
-// httpStatus matches an HTTP status where it is called one; a bare number may be a port or an id.
+// httpStatus matches a status code only after a word such as "status". A number alone could be a port or an id.
 func httpStatus(code string) string {
 	return `(?:status ?(?:code)?|code|error|http)[:= ]+` + code + `\b`
 }
@@ -145,7 +146,8 @@ func matchErrorPattern(text string) (errorType, bool) {
 
 var unknownUntilApply = regexp.MustCompile(`cannot be determined until apply|known only after apply`)
 
-// classifyError returns the verdict on an error, and its summary if core wrote it.
+// classifyError returns the type of an error. If the engine itself wrote the error, it also returns the part of the
+// summary that is safe to show.
 func classifyError(d Diagnostic, summary, detail string) (errorType, string) {
 	for _, known := range engineErrors {
 		match := known.summary.FindStringSubmatch(summary)
@@ -166,7 +168,7 @@ func classifyError(d Diagnostic, summary, detail string) (errorType, string) {
 	if v, ok := matchErrorPattern(summary + " " + detail); ok {
 		return v, ""
 	}
-	// The engine gives a provider's error an address, so one with only a place is about the text there.
+	// A provider's error always has an address. An error with only a file and line is about the configuration.
 	if d.Address == "" && d.Range != nil {
 		return configurationError, ""
 	}

@@ -27,7 +27,7 @@ const (
 	StateLost                Class = "StateLost"
 )
 
-// Finding is one inconsistency. It never holds an attribute value.
+// Finding is one inconsistency. It never contains an attribute value.
 type Finding struct {
 	Class Class `json:"class"`
 	// Cause is set where the message points to a known reason.
@@ -40,9 +40,8 @@ type Finding struct {
 	Hint string `json:"hint,omitempty"`
 }
 
-// Dedupe returns the findings sorted by address, path and class, with one for
-// each such triple. Of two that share a triple, one with a cause wins. The
-// result does not depend on the order of the input, and is never nil.
+// Dedupe sorts the findings by address, path and class, and keeps one finding for each combination of the three. It
+// prefers a finding that has a cause. The result does not depend on the order of the input, and is never nil.
 func Dedupe(findings []Finding) []Finding {
 	sorted := append(make([]Finding, 0, len(findings)), findings...)
 	slices.SortFunc(sorted, func(a, b Finding) int {

@@ -17,9 +17,12 @@ var (
 		`\S+: (?:Still \w+|Creating|Modifying|Destroying|Reading|Refreshing state)\.\.\.|\S+: \w+ complete after )`)
 )
 
-// logPrefixOf returns the timestamps and the side of a box that start a line.
+// logPrefixOf returns what a log adds to the start of a line: timestamps, or the left border of the box that the
+// engines draw around a diagnostic.
 func logPrefixOf(line string) string { return logPrefix.FindString(line[:min(len(line), maxPrefix)]) }
 
+// isNoise reports whether a line is a JSON event, a debug line or a progress line. These can appear in the middle of
+// a diagnostic, and are not part of it.
 func isNoise(body string) bool {
 	if strings.HasPrefix(body, `{"@`) {
 		return true
@@ -32,8 +35,8 @@ func isBoxEdge(line string) bool {
 	return strings.HasSuffix(line, "╷") || strings.HasSuffix(line, "╵")
 }
 
-// removeColours removes colours, also where pasting lost their escape character, and
-// undoes the no-break spaces of a web page.
+// removeColours removes colour codes, even if they lost their escape character when the log was pasted. It also turns
+// the no-break spaces of a web page into spaces.
 func removeColours(line string) string {
 	line = strings.ReplaceAll(line, "\u00a0", " ")
 	if !strings.Contains(line, "\x1b") && !strings.Contains(line, "[0m") {
@@ -59,8 +62,8 @@ func removeColours(line string) string {
 	}
 }
 
-// cutSimilarPrefix removes from line a prefix that equals model but for its
-// spacing and its numbers. The digits of a name, as in app2, must be equal.
+// cutSimilarPrefix removes a prefix from line that looks like model. Spacing and numbers may differ, as they do in
+// timestamps. Digits that are part of a name, as in app2, must be equal.
 func cutSimilarPrefix(line, model string) (string, bool) {
 	inName, inNumber := false, false
 	for model != "" {
@@ -94,7 +97,7 @@ func skipDigits(s string) string {
 	return s
 }
 
-// endsInQuote reports whether a quoted string is open at the end of s.
+// endsInQuote reports whether s ends inside a quoted string. The argument open says whether s starts inside one.
 func endsInQuote(s string, open bool) bool {
 	for i := 0; i < len(s); i++ {
 		switch s[i] {

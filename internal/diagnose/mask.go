@@ -10,9 +10,8 @@ const (
 	withheld    = "(withheld, as it may quote values)"
 )
 
-// Mask returns d fit for a log: every value that an inconsistency diagnostic
-// quotes is replaced, and wording that is not known is withheld whole. Any
-// other diagnostic is returned as it is.
+// Mask returns a copy of d that is safe to log. In an inconsistency diagnostic it replaces every quoted value, and
+// leaves out all wording that it does not know. Any other diagnostic is returned unchanged.
 func Mask(d Diagnostic) Diagnostic {
 	asError := d
 	asError.Severity = SeverityError
@@ -21,19 +20,20 @@ func Mask(d Diagnostic) Diagnostic {
 		return d
 	}
 	d.Summary = m.title
-	switch unsafeText := maskValues(m.unsafeText); {
-	case strings.HasPrefix(unsafeText, "."):
-		d.Detail = m.safeText + unsafeText
+	masked := maskValues(m.unsafeText)
+	switch {
+	case strings.HasPrefix(masked, "."):
+		d.Detail = m.safeText + masked
 	case m.safeText == "" && m.address != "":
-		d.Detail = "Reported for " + m.address + " " + unsafeText
+		d.Detail = "Reported for " + m.address + " " + masked
 	default:
-		d.Detail = strings.TrimSpace(m.safeText + " " + unsafeText)
+		d.Detail = strings.TrimSpace(m.safeText + " " + masked)
 	}
 	return d
 }
 
-// knownMaskedText matches a known clause once its values are masked. In the
-// patterns V is a masked value, K a map key or an index, and N a number.
+// knownMaskedText matches the sentences that are known to be safe once their values are masked. In the patterns, {V}
+// is a masked value, {K} is a map key or an index, and {N} is a number.
 var knownMaskedText = regexp.MustCompile(strings.NewReplacer(
 	"{V}", regexp.QuoteMeta(maskedValue),
 	"{K}", `(?:\d+|"(?:[^"\\]|\\.)*")`,
@@ -66,7 +66,8 @@ var knownMaskedText = regexp.MustCompile(strings.NewReplacer(
 	`, was: {V}, now: {V}`,
 }, "|") + `)(?:\.+(?: |$)|$)`))
 
-// maskValues returns the first sentence of a clause without its values.
+// maskValues returns the first sentence of a text with its values masked. If the sentence is not a known one, it
+// returns a note that the text was withheld.
 func maskValues(unsafeText string) string {
 	var masked strings.Builder
 	for c := (cursor{text: unsafeText}); c.pos < len(c.text); {

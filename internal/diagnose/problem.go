@@ -9,7 +9,7 @@ import (
 	"time"
 )
 
-// Kind is a kind of failure that is no inconsistency.
+// Kind is a kind of failure other than an inconsistency.
 type Kind string
 
 // The kinds of Problem.
@@ -27,19 +27,19 @@ const (
 	KindProvider         Kind = "Provider"
 )
 
-// Problem describes a failure that is no inconsistency.
+// Problem describes a failure other than an inconsistency.
 type Problem struct {
 	Kind Kind `json:"kind"`
 	// Retryable tells whether a retry with the same inputs could help.
 	Retryable bool `json:"retryable,omitempty"`
-	// Lock is the state lock in the way, if the engine described it.
+	// Lock is the state lock that blocked the command, if the engine described it.
 	Lock *Lock `json:"lock,omitempty"`
-	// Message says what failed, where, and what to do. It holds no attribute
+	// Message says what failed, where, and what to do. It contains no attribute
 	// value, so it may go in a status condition.
 	Message string `json:"message"`
 }
 
-// Lock is a state lock that someone holds.
+// Lock is a state lock that someone has taken.
 type Lock struct {
 	ID string `json:"id"`
 	// Who is user@hostname, so for a runner it names the pod.
@@ -48,9 +48,9 @@ type Lock struct {
 	Created   time.Time `json:"created,omitzero"`
 }
 
-// Summarize describes the gravest error among ds: unsaved state, then one that
-// no retry can mend, then any other. It passes over warnings and
-// inconsistencies, and returns the zero Problem if nothing else is left.
+// Summarize describes the most serious error in ds. State that was not saved comes first, then an error that a retry
+// cannot fix, then any other. It ignores warnings and inconsistencies, and returns the zero Problem if there is
+// nothing else.
 func Summarize(ds []Diagnostic) Problem {
 	var problems []Problem
 	for _, d := range ds {
@@ -70,6 +70,7 @@ func Summarize(ds []Diagnostic) Problem {
 	return worst
 }
 
+// priority is highest for the problem that the user should hear about first.
 func (p Problem) priority() int {
 	switch {
 	case p.Kind == KindStatePersist:
@@ -98,7 +99,8 @@ func describeError(d Diagnostic) Problem {
 		}
 	}
 	if v.kind == KindLocked {
-		if p.Lock = lockOf(d.Detail); p.Lock != nil {
+		p.Lock = lockOf(d.Detail)
+		if p.Lock != nil {
 			what = append(what, "(lock "+shorten(p.Lock.ID, maxNameInHint)+")")
 		}
 	}
@@ -110,7 +112,7 @@ func describeError(d Diagnostic) Problem {
 	return p
 }
 
-// describeLocation returns " in ADDRESS at FILE:LINE", as far as it is known.
+// describeLocation returns " in ADDRESS at FILE:LINE", without the parts that are not known.
 func describeLocation(d Diagnostic) string {
 	var s string
 	if d.Address != "" {

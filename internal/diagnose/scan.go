@@ -22,8 +22,9 @@ const (
 
 // Scan returns the inconsistencies in a log, each once, in the order of Dedupe.
 // The log may mix -json and human-readable output, with boxes, colours, a
-// prefix on each line, and the lines of TF_LOG in between. Scan holds one line
-// at a time. It refuses a line over 64 MiB and over 50,000 distinct findings.
+// prefix on each line, and the lines of TF_LOG in between. Scan keeps one line
+// in memory at a time. It fails on a line over 64 MiB, or on more than 50,000
+// distinct findings.
 func Scan(r io.Reader) ([]Finding, error) {
 	found := findingSet{}
 	text := textReader{emit: found.add}
@@ -88,7 +89,8 @@ func (s findingSet) add(d Diagnostic) {
 	}
 }
 
-// list leaves out a bare summary, as a wrapper repeats it, if the log has more to tell.
+// list returns the findings in order. Wrappers such as Terragrunt repeat an error's summary without its details, so a
+// finding with no address, path or cause is left out if the log has a better one.
 func (s findingSet) list() []Finding {
 	findings := Dedupe(slices.Collect(maps.Values(s)))
 	isBare := func(f Finding) bool { return f.Address == "" && f.Path == "" && f.Cause == "" }
@@ -98,7 +100,7 @@ func (s findingSet) list() []Finding {
 	return findings
 }
 
-// jsonDiagnostic decodes a line of -json output, after any prefix.
+// jsonDiagnostic decodes a line of -json output. It ignores any prefix before the JSON.
 func jsonDiagnostic(line []byte) (Diagnostic, bool) {
 	start := bytes.Index(line[:min(len(line), maxPrefix)], []byte(`{"`))
 	if start < 0 || !bytes.Contains(line, []byte(`"diagnostic"`)) {

@@ -30,10 +30,10 @@ func Parse(text string) []Diagnostic {
 	return ds
 }
 
-// textReader gathers diagnostics from lines of human-readable output. Whatever
-// stands before "Error:" in a heading (a timestamp, a Terragrunt unit, the side
-// of a box) is expected before each of that diagnostic's other lines too. So
-// it needs no list of log formats, and tells interleaved streams apart.
+// textReader collects diagnostics from lines of human-readable output. The text before "Error:" in a diagnostic's
+// first line is its prefix: for example a timestamp, a Terragrunt unit or the border of a box. The reader expects the
+// same prefix on the diagnostic's other lines. This way it needs no list of log formats, and it can separate the
+// output of programs that write to one log at the same time.
 type textReader struct {
 	emit func(Diagnostic)
 	open []*block
@@ -44,10 +44,10 @@ type block struct {
 	prefix, severity, summary string
 	lines                     []string
 	size                      int
-	// confirmed is set once the prefix was seen again.
+	// confirmed is true once a second line with the same prefix has been seen.
 	confirmed bool
-	// inFirstSentence holds during an inconsistency's first sentence, which quotes
-	// values, and inQuote while a quoted string is open at the end of a line.
+	// inFirstSentence is true during the first sentence of an inconsistency, which may quote values.
+	// inQuote is true while the last line ended inside a quoted string.
 	inFirstSentence, inQuote bool
 }
 
@@ -70,7 +70,7 @@ func (r *textReader) feed(raw []byte) {
 		}
 	}
 	if confirms {
-		// Any lines that were taken on trust belong to another stream after all.
+		// The prefix does recur. So the earlier lines without it were a wrong guess, and belong to other output.
 		owner.resetLines()
 		owner.confirmed = true
 	}
@@ -79,7 +79,7 @@ func (r *textReader) feed(raw []byte) {
 	}
 }
 
-// closeBox ends the diagnostic of the stream in which the edge of a box appears.
+// closeBox ends the open diagnostic that has the same prefix as a line with the top or bottom edge of a box.
 func (r *textReader) closeBox(edge string) {
 	side := edge[:len(edge)-len("╵")] + "│"
 	for _, b := range r.open {
@@ -90,14 +90,15 @@ func (r *textReader) closeBox(edge string) {
 	}
 }
 
-// ownerOf returns the open diagnostic with the longest prefix that fits the
-// line, and the line without it. If none fits, it may return the latest on trust.
+// ownerOf finds the open diagnostic that a line belongs to, which is the one with the longest matching prefix. The
+// body is the line without that prefix. If no prefix matches, ownerOf may guess the newest diagnostic, and fits is
+// then false. It also sets the newest diagnostic's prefix, if its first line had none.
 func (r *textReader) ownerOf(line string) (owner *block, body string, fits bool) {
 	if len(r.open) == 0 {
 		return nil, "", false
 	}
 	last := r.open[len(r.open)-1]
-	// A selection that starts at "Error:" loses the heading's prefix alone.
+	// Someone who copies a log from "Error:" onwards loses the prefix of the first line only.
 	if last.prefix == "" && len(last.lines) == 0 && !isNoise(line) {
 		last.prefix = logPrefixOf(line)
 	}
@@ -107,20 +108,20 @@ func (r *textReader) ownerOf(line string) (owner *block, body string, fits bool)
 			owner, body = b, rest
 		}
 	}
-	// Some CI systems mark the heading alone, so that its prefix never recurs.
+	// Some CI systems add a prefix to the first line only, so no later line has it.
 	if owner != last && !last.confirmed && (owner == nil || owner.prefix == "") {
 		return last, strings.TrimSpace(line[len(logPrefixOf(line)):]), false
 	}
 	return owner, body, owner != nil
 }
 
-// resetLines forgets all lines but the heading.
+// resetLines drops all lines except the heading.
 func (b *block) resetLines() {
 	_, b.inFirstSentence = consumeKnownSummary(&cursor{text: b.summary})
 	b.lines, b.size, b.inQuote = nil, 0, b.inFirstSentence && endsInQuote(b.summary, false)
 }
 
-// parseHeading recognises the first line of a diagnostic.
+// parseHeading starts a block if the line is the first of a diagnostic.
 func parseHeading(line string) (*block, bool) {
 	head := line[:min(len(line), maxPrefix)]
 	severity, marker := SeverityError, "Error: "
@@ -141,7 +142,8 @@ func parseHeading(line string) (*block, bool) {
 	return b, true
 }
 
-// start opens b, and reports false if its heading is only a phrase in other text.
+// start adds b to the open diagnostics. It returns false, and adds nothing, if "Error:" or "Warning:" was only part
+// of some other text.
 func (r *textReader) start(b, owner *block, body string, fits bool) bool {
 	switch {
 	case fits && (strings.HasPrefix(body, "Error: ") || strings.HasPrefix(body, "Warning: ")):
@@ -189,8 +191,8 @@ var (
 	snippetLine = regexp.MustCompile(`^(?:\d+:|[├│|]|\(source code not available\))`)
 )
 
-// diagnostic splits the lines at the source reference, if there is one: before
-// it is the rest of the summary, and after its snippet the detail.
+// diagnostic builds the Diagnostic from the block's lines. If there is a line "on FILE line N", the lines before it
+// continue the summary. The source snippet follows it, and then the detail.
 func (b *block) diagnostic() Diagnostic {
 	d := Diagnostic{Severity: b.severity, Summary: b.summary}
 	detail := b.lines

@@ -15,10 +15,9 @@ import (
 	"github.com/driftsafe/driftsafe/internal/source"
 )
 
-// Content returns a digest of what a commit holds at paths, from a checkout
-// that Fetch made. Paths are relative to the repository's root and may be
-// missing; none means everything. Links are followed, and a pattern stands for
-// the folder before its first wildcard, so equal digests mean equal files.
+// Content returns a digest of a commit's files at paths. It reads a checkout that Fetch made. Paths are relative to
+// the repository's root and need not exist. No paths means the whole repository. Links are followed, and a pattern
+// counts as the whole folder before its first wildcard. So if two digests are equal, the files are equal.
 func Content(ctx context.Context, dir, pin string, paths []string) (string, error) {
 	if !commitID.MatchString(pin) {
 		return "", invalidSource("%q is not a full commit id", pin)
@@ -36,8 +35,8 @@ func Content(ctx context.Context, dir, pin string, paths []string) (string, erro
 	return tree.Digest(paths)
 }
 
-// MaxTreeBytes bounds the disk that one Tree takes. Only a server that cannot
-// leave out file contents comes near it.
+// MaxTreeBytes limits the disk space of one Tree. A Tree comes near it only if the git server does not support
+// leaving out file contents.
 const MaxTreeBytes = 256 << 20
 
 // Tree is the list of files in one commit. It is not safe for concurrent use.
@@ -57,9 +56,8 @@ type treeEntry struct {
 func (e treeEntry) isLink() bool      { return strings.HasPrefix(e.object, "120000 ") }
 func (e treeEntry) isSubmodule() bool { return strings.HasPrefix(e.object, "160000 ") }
 
-// FetchTree downloads a commit's folders, without history or file contents, to
-// a folder under tmpDir that lives until Close. The context covers the Tree's
-// whole life, as Digest may have to download a link.
+// FetchTree downloads the list of a commit's files, without history or file contents. It keeps them in a folder under
+// tmpDir until Close. The context must last as long as the Tree, because Digest may have to download a link's target.
 func FetchTree(ctx context.Context, r source.Remote, pin, tmpDir string) (*Tree, error) {
 	c, err := newGitClient(ctx, r, tmpDir, true)
 	if err != nil {
@@ -91,7 +89,7 @@ func FetchTree(ctx context.Context, r source.Remote, pin, tmpDir string) (*Tree,
 	return tree, nil
 }
 
-// cancelIfTooLarge cancels once dir holds more than MaxTreeBytes.
+// cancelIfTooLarge checks the size of dir until ctx ends, and cancels it once that size is over MaxTreeBytes.
 func cancelIfTooLarge(ctx context.Context, dir string, cancel context.CancelCauseFunc) {
 	ticker := time.NewTicker(200 * time.Millisecond)
 	defer ticker.Stop()
@@ -176,7 +174,7 @@ func (t *Tree) linksUnder(name string) ([]string, error) {
 	return links, nil
 }
 
-// Digest is Content for this Tree.
+// Digest returns the same digest as Content does for a checkout of this commit.
 func (t *Tree) Digest(paths []string) (string, error) {
 	literal, err := pathsWithoutWildcards(paths)
 	if err != nil {
@@ -189,8 +187,8 @@ func (t *Tree) Digest(paths []string) (string, error) {
 	var text []byte
 	for _, name := range names {
 		text = fmt.Appendf(text, "%q %s\n", name, t.entry(name).object)
-		// What is above a path decides its files too: a submodule's commit, and
-		// the attributes that git applies at checkout.
+		// A path's files also depend on its parent folders. One of them may be a submodule, or have a
+		// .gitattributes file that changes what git writes at checkout.
 		for dir := name; dir != "."; {
 			dir = path.Dir(dir)
 			if e := t.entry(dir); e.isSubmodule() {
@@ -203,7 +201,8 @@ func (t *Tree) Digest(paths []string) (string, error) {
 	return "sha256:" + hex.EncodeToString(sum[:]), nil
 }
 
-// pathsWithoutWildcards widens patterns to folders, and no paths to the root.
+// pathsWithoutWildcards replaces each pattern by the folder before its first wildcard. For no paths it returns the
+// root.
 func pathsWithoutWildcards(paths []string) ([]string, error) {
 	if len(paths) == 0 {
 		return []string{"."}, nil
@@ -213,7 +212,8 @@ func pathsWithoutWildcards(paths []string) ([]string, error) {
 		if wildcard := strings.IndexAny(name, "*?[{"); wildcard >= 0 {
 			name, _ = path.Split(name[:wildcard])
 		}
-		if literal[i] = "./" + name; !filepath.IsLocal(literal[i]) {
+		literal[i] = "./" + name
+		if !filepath.IsLocal(literal[i]) {
 			return nil, leavesSourceError(paths[i])
 		}
 	}

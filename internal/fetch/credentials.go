@@ -55,8 +55,8 @@ func credentialsOf(r source.Remote) credentials {
 // WebhookToken returns the secret that signs this source's push webhooks.
 func WebhookToken(r source.Remote) string { return credential(r, "webhookToken") }
 
-// Identity is equal for Remotes that one call of List serves: those with the
-// same repository and credentials. It reveals neither.
+// Identity returns a hash of a Remote's repository and credentials. Remotes with the same Identity can share one call
+// of List. The hash reveals neither the URL nor the credentials.
 func Identity(r source.Remote) string {
 	tag := ""
 	if r.Kind == source.OCI {
@@ -66,7 +66,8 @@ func Identity(r source.Remote) string {
 	return hex.EncodeToString(sum[:])
 }
 
-// validate refuses values that would break out of a header or a line of configuration.
+// validate refuses values with a line break, which could add an HTTP header or a line of git configuration. It also
+// checks the proxy's URL.
 func (c credentials) validate() error {
 	for _, field := range [][2]string{{"username", c.username}, {"password", c.password}, {"bearerToken", c.bearerToken}} {
 		if strings.ContainsAny(field[1], "\r\n\x00") {
@@ -117,7 +118,8 @@ func (c credentials) sshKey() (string, error) {
 	key, err := ssh.ParseRawPrivateKey(text)
 	var locked *ssh.PassphraseMissingError
 	if errors.As(err, &locked) {
-		if key, err = ssh.ParseRawPrivateKeyWithPassphrase(text, []byte(c.password)); err != nil {
+		key, err = ssh.ParseRawPrivateKeyWithPassphrase(text, []byte(c.password))
+		if err != nil {
 			return "", invalidSource("the SSH key in the source's Secret is encrypted; put its right passphrase under the key password")
 		}
 	}
@@ -131,7 +133,7 @@ func (c credentials) sshKey() (string, error) {
 	return string(pem.EncodeToMemory(block)), nil
 }
 
-// tokenLength tells a token that is used as a URL's user from a user's name.
+// tokenLength is the length from which the user in a URL is taken to be a token, and is masked.
 const tokenLength = 20
 
 // Secrets returns the values to mask in logs of work on this Remote.

@@ -23,7 +23,7 @@ const (
 
 const maxLinkLength = 4096
 
-// extractor writes files that cannot leave a folder, within a budget.
+// extractor writes files inside one folder, and never outside it. It stops at MaxBytes and MaxFiles.
 type extractor struct {
 	root      *os.Root
 	bytesLeft int64
@@ -39,7 +39,7 @@ func extract(dir string, fill func(*extractor) error) error {
 	if err != nil {
 		return diskError(err)
 	}
-	defer root.Close() //nolint:errcheck // It holds no data.
+	defer root.Close() //nolint:errcheck // Nothing is lost if this fails.
 	fillErr := fill(&extractor{root: root, bytesLeft: MaxBytes, filesLeft: MaxFiles})
 	escaping, err := removeEscapingLinks(dir)
 	switch {
@@ -55,17 +55,18 @@ func tooLargeError() *source.Error {
 	return invalidSource("the source expands past the limit of %d MiB or %d files; package only what the module needs", MaxBytes>>20, MaxFiles)
 }
 
-// addEntry counts an entry, makes its parent folders and calls create on its clean name.
+// addEntry counts one entry towards MaxFiles, makes its parent folders, and calls create with its cleaned name.
 func (x *extractor) addEntry(name string, create func(name string) error) error {
 	if !filepath.IsLocal(name) {
 		return leavesSourceError(name)
 	}
 	name = path.Clean(name)
-	// Each level of a path may cost a folder, so a deep one is dear.
+	// If the parent is missing, each level of the path may need a new folder. These count as files too.
 	if _, err := x.root.Stat(path.Dir(name)); err != nil {
 		x.filesLeft -= strings.Count(name, "/")
 	}
-	if x.filesLeft--; x.filesLeft < 0 {
+	x.filesLeft--
+	if x.filesLeft < 0 {
 		return tooLargeError()
 	}
 	err := x.root.MkdirAll(path.Dir(name), 0o755)
@@ -97,7 +98,8 @@ func (x *extractor) hardLink(name, target string) error {
 	return x.addEntry(name, func(name string) error { return x.root.Link(target, name) })
 }
 
-// file keeps only the executable bit of mode. Size must bound content.
+// file writes a file. Of mode, it keeps only whether the file is executable. The caller makes sure that content is no
+// longer than size.
 func (x *extractor) file(name string, mode fs.FileMode, size int64, content io.Reader) error {
 	if size < 0 || size > x.bytesLeft {
 		return tooLargeError()

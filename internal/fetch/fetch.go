@@ -10,6 +10,7 @@ import (
 	"github.com/driftsafe/driftsafe/internal/source"
 )
 
+// sourceError builds an Error. Every reason except InvalidSource is retryable.
 func sourceError(reason, format string, args ...any) *source.Error {
 	return &source.Error{Reason: reason, Message: fmt.Sprintf(format, args...), Retryable: reason != source.InvalidSource}
 }

@@ -26,15 +26,16 @@ type gitClient struct {
 	guard *guardProxy
 }
 
-// newGitClient prepares a client whose files live under tmpDir until close. A
-// guarded client, as the manager needs, reaches no forbidden address.
+// newGitClient prepares a client that keeps its files under tmpDir until close. If guarded is true, as it is in the
+// manager, the client cannot connect to a forbidden address.
 func newGitClient(ctx context.Context, r source.Remote, tmpDir string, guarded bool) (*gitClient, error) {
 	g, err := parseGit(r)
 	if err != nil {
 		return nil, err
 	}
 	c := &gitClient{gitRemote: g}
-	if c.privateDir, err = os.MkdirTemp(tmpDir, "git-"); err != nil {
+	c.privateDir, err = os.MkdirTemp(tmpDir, "git-")
+	if err != nil {
 		return nil, diskError(err)
 	}
 	if err := c.prepare(ctx, guarded); err != nil {
@@ -50,7 +51,7 @@ func (c *gitClient) prepare(ctx context.Context, guarded bool) error {
 		return err
 	}
 	if c.creds.identity == "" {
-		// Submodules are often named by SSH URL whatever their parent uses.
+		// Submodules often have SSH URLs even when their parent uses HTTPS. Without an SSH key, fetch them as the parent is fetched.
 		files.set("url", c.origin()+"/", "insteadOf", "git@"+c.parsed.Hostname()+":")
 		files.set("url", c.origin()+"/", "insteadOf", "ssh://git@"+c.parsed.Hostname()+"/")
 	}
@@ -58,14 +59,15 @@ func (c *gitClient) prepare(ctx context.Context, guarded bool) error {
 	case !guarded:
 		c.env = inheritEnv("http_proxy", "https_proxy", "HTTPS_PROXY", "no_proxy", "NO_PROXY")
 		if proxy := os.Getenv("HTTP_PROXY"); proxy != "" && os.Getenv("http_proxy") == "" {
-			c.env = append(c.env, "http_proxy="+proxy) // source.Git reads this one only in lower case.
+			c.env = append(c.env, "http_proxy="+proxy) // Git reads this one only in lower case.
 		}
 	case c.overSSH():
 		if err := c.pinSSHAddress(ctx, files); err != nil {
 			return err
 		}
 	default:
-		if c.guard, err = startGuardProxy(c.creds); err != nil {
+		c.guard, err = startGuardProxy(c.creds)
+		if err != nil {
 			return err
 		}
 		files.set("http", c.origin(), "proxy", c.guard.url)
@@ -95,10 +97,10 @@ func (c *gitClient) close() {
 	if c.guard != nil {
 		c.guard.close()
 	}
-	_ = os.RemoveAll(c.privateDir) // What is left goes with the pod.
+	_ = os.RemoveAll(c.privateDir) // Anything that is left is removed with the pod.
 }
 
-// run runs git in dir. It returns an *Error.
+// run runs git in dir. Its error is always a *source.Error.
 func (c *gitClient) run(ctx context.Context, dir string, args ...string) ([]byte, error) {
 	out, err := runGit(ctx, dir, c.env, args...)
 	if err != nil {
@@ -123,8 +125,8 @@ var gitSettings = []string{
 	"-c", "safe.directory=*", // A volume's root belongs to root, not to the pod's user.
 }
 
-// gitFailure is an exit of git. Its text may quote the server, so it is only
-// ever matched, never shown.
+// gitFailure says that git exited with an error. Its stderr may quote the server, so it is matched against patterns
+// and never shown.
 type gitFailure struct{ stderr string }
 
 func (*gitFailure) Error() string { return "git failed" }
@@ -152,7 +154,7 @@ func runGit(ctx context.Context, dir string, env []string, args ...string) ([]by
 	return stdout.buf.Bytes(), err
 }
 
-// cappedBuffer fails, and so ends the writing process, at its limit.
+// cappedBuffer is a buffer with a size limit. A write past the limit fails, which ends the process that writes.
 type cappedBuffer struct {
 	buf   bytes.Buffer
 	limit int

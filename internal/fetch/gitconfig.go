@@ -37,7 +37,7 @@ func GitEnv(r source.Remote, privateDir string) ([]string, error) {
 	}
 	var env []string
 	if bundle := os.Getenv("GIT_SSL_CAINFO"); bundle != "" && g.creds.ca != "" {
-		// This variable outranks git's settings, so the CA has to join its file.
+		// This variable overrides git's settings, so the source's CA must be added to a copy of its file.
 		trusted, err := os.ReadFile(bundle)
 		if err != nil {
 			return nil, invalidSource("cannot read GIT_SSL_CAINFO: %v", err)
@@ -67,7 +67,7 @@ func (f gitFiles) add(name, text string) string {
 	return f.path(name)
 }
 
-// set adds a git setting that holds for URLs under scope.
+// set adds a git setting that applies to URLs under scope.
 func (f gitFiles) set(section, scope, key, value string) {
 	f.content[gitConfigFile] += fmt.Sprintf("[%s %s]\n\t%s = %s\n", section, gitQuote(scope), key, gitQuote(value))
 }

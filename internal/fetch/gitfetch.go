@@ -29,13 +29,13 @@ func fetchGit(ctx context.Context, r source.Remote, commit, dir string) error {
 			return err
 		}
 	}
-	// Such links are dropped, not refused: in a monorepo they are mostly another team's.
+	// Links that lead out of the checkout are removed, and are not an error. In a monorepo they mostly belong to another team.
 	_, err = removeEscapingLinks(dir)
 	return err
 }
 
-// fetchFolders is fetchCommit for a checkout of only some folders, or of all if none is named. It leaves their
-// files for the checkout to download.
+// fetchFolders fetches a commit and prepares a sparse checkout of some folders, or a full one if none is named. In a
+// sparse checkout, git downloads the contents of files only when it checks them out.
 func (c *gitClient) fetchFolders(ctx context.Context, commit, dir string, folders []string) error {
 	folders, err := pathsWithoutWildcards(folders)
 	if err != nil {
@@ -54,8 +54,8 @@ func (c *gitClient) fetchFolders(ctx context.Context, commit, dir string, folder
 	return err
 }
 
-// fetchCommit makes dir a repository that holds the commit, without history if
-// the server allows. Options go to git fetch.
+// fetchCommit makes dir a repository that contains the commit, without history if the server allows that. The options
+// are passed to git fetch.
 func (c *gitClient) fetchCommit(ctx context.Context, commit, dir string, options ...string) error {
 	if !commitID.MatchString(commit) {
 		return invalidSource("%q is not a full commit id", commit)
@@ -77,8 +77,7 @@ func (c *gitClient) fetchCommit(ctx context.Context, commit, dir string, options
 	if err := fetch("--depth=1", "origin", commit); !hasReason(err, source.RefNotFound) {
 		return err
 	}
-	// Some servers give out only what a ref points at. The commit is then
-	// somewhere in the history, or nowhere.
+	// Some servers refuse to send a commit that no ref points at. Fetch the whole history, and look for the commit there.
 	everything := []string{"origin", "+refs/heads/*:refs/remotes/origin/*", "+refs/tags/*:refs/tags/*"}
 	if ref := strings.TrimSpace(c.Ref); strings.HasPrefix(ref, "refs/") {
 		everything = append(everything, ref)
@@ -106,7 +105,8 @@ func (c *gitClient) fetchSubmodules(ctx context.Context, dir string) error {
 	}
 	err = update("--depth=1")
 	if hasReason(err, source.RefNotFound) {
-		// As in fetchCommit. Git does not deepen the shallow clones, so start again.
+		// The server may refuse a single commit, as in fetchCommit. Git does not add history to the shallow clones
+		// that it has made, so remove them and start again.
 		if _, err := c.run(ctx, dir, "submodule", "deinit", "--all", "--force"); err != nil {
 			return err
 		}

@@ -12,7 +12,7 @@ import (
 // gitRemote is a validated git Remote.
 type gitRemote struct {
 	source.Remote
-	// address is the URL that git is given. It holds no password.
+	// address is the URL that git is given. It contains no password.
 	address string
 	parsed  *url.URL
 	creds   credentials
@@ -98,7 +98,7 @@ func parseGit(r source.Remote) (*gitRemote, error) {
 
 func (g *gitRemote) overSSH() bool { return g.parsed.Scheme == "ssh" }
 
-// origin is the scope of the HTTP credentials.
+// origin returns the scheme and host, such as https://example.com. HTTP credentials are sent only there.
 func (g *gitRemote) origin() string { return g.parsed.Scheme + "://" + g.parsed.Host }
 
 // RepositoryName returns what the HTTPS and SSH URLs of one git repository have

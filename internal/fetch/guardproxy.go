@@ -16,9 +16,8 @@ import (
 	"github.com/driftsafe/driftsafe/internal/source"
 )
 
-// guardProxy is an HTTP proxy on loopback that lives as long as one gitClient.
-// Git resolves names and follows redirects by itself; sending it through here
-// puts each of its connections before the address check.
+// guardProxy is an HTTP proxy on loopback that lives as long as one gitClient. Git resolves names and follows
+// redirects by itself. Sending it through this proxy lets us check the address of every connection that it makes.
 type guardProxy struct {
 	url       string
 	server    *http.Server
@@ -61,7 +60,7 @@ func (p *guardProxy) refuse(w http.ResponseWriter, req *http.Request, err error)
 	w.WriteHeader(http.StatusBadGateway)
 }
 
-// takeFailure returns why the last connection failed, once.
+// takeFailure returns the reason why the last connection failed, and forgets it.
 func (p *guardProxy) takeFailure() error {
 	if err := p.failure.Swap(nil); err != nil {
 		return *err
@@ -87,7 +86,7 @@ func (p *guardProxy) tunnel(w http.ResponseWriter, req *http.Request) error {
 	if err != nil {
 		return err
 	}
-	defer server.Close() //nolint:errcheck // source.Git sees a failure by itself.
+	defer server.Close() //nolint:errcheck // Git sees a failure by itself.
 	client, _, err := http.NewResponseController(w).Hijack()
 	if err != nil {
 		return err

@@ -27,8 +27,8 @@ var errEscapes = errors.New("the path leaves the source")
 // maxLinkHops is Linux's own limit, and ends loops.
 const maxLinkHops = 40
 
-// resolveLinks resolves name as the kernel would, and returns the links on the way.
-// The result need not exist.
+// resolveLinks follows the links in name as the kernel would. It returns the final name, which need not exist, and
+// the links that it passed.
 func resolveLinks(tree linkedTree, name string) (resolved string, links []string, err error) {
 	resolved = "."
 	for rest := name; rest != ""; {
@@ -55,8 +55,8 @@ func resolveLinks(tree linkedTree, name string) (resolved string, links []string
 	return resolved, links, nil
 }
 
-// reachablePaths returns, sorted, all that can be read through paths: their resolved
-// names, every link on the way or below, and those links' targets in turn.
+// reachablePaths returns the sorted names of everything that can be read through paths. These are the paths with
+// their links resolved, each link on the way to them or below them, and in turn what those links point to.
 func reachablePaths(tree linkedTree, paths []string) ([]string, error) {
 	found := map[string]bool{}
 	for queue := slices.Clone(paths); len(queue) > 0; queue = queue[1:] {
@@ -86,7 +86,7 @@ func reachablePaths(tree linkedTree, paths []string) ([]string, error) {
 type folder string
 
 func (f folder) target(name string) (string, error) {
-	target, _ := os.Readlink(filepath.Join(string(f), name)) // It fails for all but links.
+	target, _ := os.Readlink(filepath.Join(string(f), name)) // An error means that name is not a link.
 	return target, nil
 }
 
@@ -101,8 +101,8 @@ func (f folder) linksUnder(name string) ([]string, error) {
 	return links, err
 }
 
-// walk visits name, if it exists, and all below it. It follows no link, and
-// leaves out files and folders with the skipped names.
+// walk visits name, if it exists, and everything below it. It does not follow links, and leaves out files and folders
+// with the skipped names.
 func (f folder) walk(name string, visit func(name string, entry fs.DirEntry) error, skipped ...string) error {
 	if slices.Contains(skipped, path.Base(name)) {
 		return nil
@@ -133,7 +133,7 @@ func (f folder) descend(name string, entry fs.DirEntry, visit func(string, fs.Di
 	return err
 }
 
-// removeEscapingLinks removes the links that lead out of dir, and names them.
+// removeEscapingLinks removes the links that lead out of dir, and returns their names.
 func removeEscapingLinks(dir string) ([]string, error) {
 	links, err := folder(dir).linksUnder(".")
 	if err != nil {

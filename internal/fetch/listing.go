@@ -14,7 +14,7 @@ import (
 // or one tag of an OCI repository.
 type Listing struct {
 	repository string
-	// commits maps full ref names to commits, with annotated tags peeled.
+	// commits maps full ref names to commits. For an annotated tag, that is the commit that the tag points at.
 	commits map[string]string
 	// head is the default branch, if the server names it.
 	head string
@@ -30,7 +30,7 @@ func Pinned(r source.Remote) (source.Revision, bool) {
 			return source.Revision{Name: objectFormat(ref) + ":" + ref, Pin: ref}, true
 		}
 	case source.OCI:
-		ref, _ := parseOCI(r) // An invalid source.Remote is not pinned.
+		ref, _ := parseOCI(r) // An invalid Remote is not pinned.
 		if digest, ok := ref.(name.Digest); ok {
 			return source.Revision{Name: digest.DigestStr(), Pin: digest.DigestStr()}, true
 		}
@@ -61,7 +61,7 @@ func List(ctx context.Context, r source.Remote, tmpDir string) (*Listing, error)
 			return nil, err
 		}
 		defer c.close()
-		// Naming a git folder keeps git from looking for one, and its settings, above.
+		// Without --git-dir, git would look for a repository in the parent folders, and use that one's settings.
 		out, err := c.run(ctx, c.privateDir, "--git-dir=.", "ls-remote", "--symref", "--", c.address)
 		if err != nil {
 			return nil, err
@@ -72,7 +72,7 @@ func List(ctx context.Context, r source.Remote, tmpDir string) (*Listing, error)
 	}
 }
 
-// maxHeadName bounds the one text of the server's choosing that reaches status.
+// maxHeadName limits the name of the default branch. It is the only text from the server that appears in status.
 const maxHeadName = 255
 
 func parseListing(repository, text string) *Listing {
@@ -84,7 +84,7 @@ func parseListing(repository, text string) *Listing {
 				l.head = branch
 			}
 		} else if commitID.MatchString(value) {
-			// An annotated tag's commit follows the tag, and replaces it.
+			// An annotated tag has a second line, ending in ^{}, with its commit. That line replaces the first.
 			l.commits[strings.TrimSuffix(ref, "^{}")] = value
 		}
 	}

@@ -28,7 +28,7 @@ func forbiddenError() *source.Error {
 	return invalidSource("the source leads to a link-local or unspecified address, which is not allowed; use the server's routable address")
 }
 
-// refuseForbiddenIP refuses a host that is itself a forbidden address.
+// refuseForbiddenIP returns an error if host is an IP address that is forbidden. It does not resolve names.
 func refuseForbiddenIP(host string) error {
 	if addr, err := netip.ParseAddr(host); err == nil && isForbiddenAddress(addr) {
 		return forbiddenError()
@@ -51,7 +51,8 @@ func dialChecked(ctx context.Context, network, address string) (net.Conn, error)
 	return dialer.DialContext(ctx, network, address)
 }
 
-// resolveChecked resolves a host for a connection that another process makes.
+// resolveChecked resolves a host for a connection that another process will make. It fails if any of the host's
+// addresses is forbidden.
 func resolveChecked(ctx context.Context, host string) (netip.Addr, error) {
 	addrs, err := net.DefaultResolver.LookupNetIP(ctx, "ip", host)
 	if err != nil {
@@ -74,7 +75,7 @@ func (c credentials) proxyFor(req *http.Request) (*url.URL, error) {
 	if proxy == nil {
 		return nil, err
 	}
-	// Behind a proxy, names often do not resolve here; that is no refusal.
+	// Often only the proxy can resolve the name. So only a forbidden address is an error, and a failed lookup is not.
 	var refusal *source.Error
 	if _, err := resolveChecked(req.Context(), req.URL.Hostname()); errors.As(err, &refusal) {
 		return nil, refusal

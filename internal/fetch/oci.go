@@ -28,7 +28,8 @@ func parseOCI(r source.Remote) (name.Reference, error) {
 	const advice = "write it as oci://registry/repository:tag or oci://registry/repository@sha256:…"
 	address := strings.TrimRight(strings.TrimSpace(r.URL), "/")
 	if scheme, rest, ok := strings.Cut(address, "://"); ok {
-		if address = rest; !strings.EqualFold(scheme, "oci") {
+		address = rest
+		if !strings.EqualFold(scheme, "oci") {
 			return nil, invalidSource("%s:// URLs are not allowed as an OCI source; %s", source.RedactURL(scheme), advice)
 		}
 	}
@@ -203,8 +204,8 @@ func fetchOCI(ctx context.Context, r source.Remote, digest, dir string) error {
 	})
 }
 
-// sizedLayer ends cleanly at a layer's declared size. The registry client reports
-// a wrong digest there like a broken connection; the unpacker names it.
+// sizedLayer returns io.EOF at the size that the manifest declares for a layer. At that point the registry client
+// would report a wrong digest like a broken connection. Unpack checks the digest too, and gives a clearer error.
 type sizedLayer struct{ io.LimitedReader }
 
 func (l *sizedLayer) Read(p []byte) (int, error) {
@@ -215,8 +216,8 @@ func (l *sizedLayer) Read(p []byte) (int, error) {
 	return n, err
 }
 
-// moduleLayer finds the layer that holds the files. With several plain tar.gz
-// layers, as in a container image, any choice would lose some.
+// moduleLayer finds the layer that contains the module. It refuses a manifest with several plain tar.gz layers, such
+// as a container image's, because choosing one would lose the files of the others.
 func moduleLayer(rawManifest []byte) (v1.Descriptor, bool) {
 	manifest, err := v1.ParseManifest(bytes.NewReader(rawManifest))
 	if err != nil {

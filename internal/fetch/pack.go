@@ -11,10 +11,9 @@ import (
 	"path/filepath"
 )
 
-// Pack writes what is at paths in dir, or all of dir if there are none, as a
-// tar.gz archive for Unpack. Paths mean what they do for Content, so the targets
-// of links come along. It leaves out .git, .terraform and links that leave dir.
-// Equal files give equal bytes.
+// Pack writes the files at paths in dir as a tar.gz archive for Unpack. With no paths it writes all of dir. Paths
+// have the same meaning as in Content, so the targets of links are included. It leaves out .git, .terraform and links
+// that lead out of dir. The same files always give the same bytes.
 func Pack(w io.Writer, dir string, paths []string) error {
 	literal, err := pathsWithoutWildcards(paths)
 	if err != nil {
@@ -58,7 +57,8 @@ func packEntry(archive *tar.Writer, dir folder, name string, entry fs.DirEntry) 
 			return nil
 		}
 		header.Typeflag = tar.TypeSymlink
-		if header.Linkname, err = os.Readlink(full); err != nil {
+		header.Linkname, err = os.Readlink(full)
+		if err != nil {
 			return err
 		}
 		return archive.WriteHeader(header)

@@ -28,8 +28,8 @@ func Unpack(r io.Reader, digest, dir string) error {
 	})
 }
 
-// download remembers why a stream ended early, which tells a broken connection
-// from a broken archive.
+// download remembers the error that ended a stream, so that a broken connection is not reported as a broken archive.
+// It also enforces MaxBytes.
 type download struct {
 	io.Reader
 	size int64
@@ -41,7 +41,8 @@ func (d *download) Read(p []byte) (int, error) {
 		return 0, d.err
 	}
 	n, err := d.Reader.Read(p)
-	if d.size += int64(n); d.size > MaxBytes {
+	d.size += int64(n)
+	if d.size > MaxBytes {
 		err = tooLargeError()
 	}
 	d.err = err
@@ -97,7 +98,7 @@ func (x *extractor) untar(r io.Reader) error {
 	if err != nil {
 		return err
 	}
-	// Headers have no size of their own, so the stream is bounded as well.
+	// Tar headers do not count towards MaxBytes, so the whole stream needs a limit too.
 	stream := io.LimitReader(unzipped, 2*MaxBytes)
 	archive := tar.NewReader(stream)
 	for {
@@ -127,7 +128,7 @@ func (x *extractor) untar(r io.Reader) error {
 	}
 }
 
-// unpackZip is Unpack for a zip file, whose index at the end needs a copy on disk.
+// unpackZip is Unpack for a zip file. A zip file has its index at the end, so it is first copied to disk.
 func unpackZip(r io.Reader, digest, dir string) error {
 	return readAndVerify(r, digest, func(r io.Reader) error {
 		spool, err := os.CreateTemp("", "source-*.zip")

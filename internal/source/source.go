@@ -1,4 +1,5 @@
-// Package source names a remote source, its revisions and its failures. Package fetch has the clients that reach one.
+// Package source describes a remote source, its revisions and its errors. The clients that download a source are in
+// package fetch.
 package source
 
 import (
@@ -26,8 +27,8 @@ type Remote struct {
 	Credentials map[string][]byte `json:"credentials,omitempty"`
 	// Submodules checks out git submodules, recursively.
 	Submodules bool `json:"submodules,omitempty"`
-	// Sparse, unless it is empty, lists the only folders of a git repository that a run downloads. The files in the
-	// folders above them come too.
+	// Sparse lists the only folders of a git repository that a run downloads. Files that lie directly in their parent
+	// folders are downloaded too. If it is empty, a run downloads everything.
 	Sparse []string `json:"sparse,omitempty"`
 	// Insecure allows plain HTTP to an OCI registry.
 	Insecure bool `json:"insecure,omitempty"`
@@ -52,8 +53,8 @@ const (
 	InvalidSource     = "InvalidSource"
 )
 
-// Error is a failure fit for a status condition: its message says what to do,
-// and holds neither a credential nor anything that a server answered.
+// Error is a failure that can be shown in a status condition. Its message says what to do. It contains no credential,
+// and no text from a server.
 type Error struct {
 	Reason  string `json:"reason"`
 	Message string `json:"message"`

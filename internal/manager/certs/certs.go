@@ -1,6 +1,6 @@
-// Package certs issues and rotates the gateway's certificate. All replicas share the authorities, in one Secret, and
-// each issues its own short-lived certificate. A new authority is trusted long before it signs, since a runner keeps
-// the trust that its pod was made with.
+// Package certs issues and rotates the gateway's certificate. All replicas share the certificate authorities, which
+// are in one Secret. Each replica issues its own short-lived certificate. A new authority is added to the trusted
+// bundle long before it signs anything, because a runner trusts only the bundle that its pod was created with.
 package certs
 
 import (
@@ -34,7 +34,8 @@ const secretName = "driftsafe-gateway-tls"
 const (
 	dataKey = "authorities"
 	day     = 24 * time.Hour
-	// An authority gets a successor when it has renewBefore left, and stops signing when it has leafLifetime left.
+	// A new authority is added when the newest one expires within renewBefore. An authority stops signing
+	// when it would expire before a certificate that it signs.
 	authorityLifetime = 730 * day
 	renewBefore       = 180 * day
 	leafLifetime      = 30 * day
@@ -48,6 +49,7 @@ type authority struct {
 	NotAfter    time.Time `json:"notAfter"`
 }
 
+// certificates is what one replica serves: the authorities, the same as a PEM bundle, and its own certificate.
 type certificates struct {
 	authorities []authority
 	bundle      string
@@ -110,15 +112,20 @@ func (k *Keeper) Refresh(ctx context.Context, now time.Time) error {
 		next.bundle += string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: a.Certificate}))
 	}
 	signer := authorities[slices.IndexFunc(authorities, func(a authority) bool { return a.NotAfter.After(now.Add(leafLifetime)) })]
-	if next.leaf, err = issueLeaf(signer, k.host, now); err == nil {
-		k.current.Store(next)
+	next.leaf, err = issueLeaf(signer, k.host, now)
+	if err != nil {
+		return err
 	}
-	return err
+	k.current.Store(next)
+	return nil
 }
 
+// rotateAuthorities reads the authorities from the Secret, drops the expired ones, adds a new one if that is due, and
+// writes any change back. If the Secret was deleted, it restores the authorities that this replica knows.
 func (k *Keeper) rotateAuthorities(ctx context.Context, now time.Time) (authorities []authority, err error) {
 	secret := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: k.key.Namespace, Name: k.key.Name}}
-	if err = k.client.Get(ctx, k.key, secret); err == nil {
+	err = k.client.Get(ctx, k.key, secret)
+	if err == nil {
 		if err := json.Unmarshal(secret.Data[dataKey], &authorities); err != nil {
 			return nil, store.ErrForeignSecret
 		}
@@ -156,7 +163,8 @@ func issueAuthority(now time.Time) (a authority, err error) {
 		IsCA: true, BasicConstraintsValid: true, MaxPathLenZero: true, KeyUsage: x509.KeyUsageCertSign,
 	}
 	a.NotAfter = template.NotAfter.UTC()
-	if a.Certificate, err = x509.CreateCertificate(rand.Reader, template, template, &key.PublicKey, key); err != nil {
+	a.Certificate, err = x509.CreateCertificate(rand.Reader, template, template, &key.PublicKey, key)
+	if err != nil {
 		return a, err
 	}
 	a.Key, err = x509.MarshalECPrivateKey(key)

@@ -1,5 +1,5 @@
 // Package notify turns changes of a workspace's status into Events, for Kubernetes and for Flux's
-// notification-controller. They say no more than status does, so they hold no attribute values.
+// notification-controller. An Event only repeats what status says, so it contains no attribute values.
 package notify
 
 import (
@@ -28,14 +28,14 @@ const (
 	maxQueuedEvents = 1000
 )
 
-// Notifier records events. It never blocks its caller.
+// Notifier sends events. It never blocks its caller.
 type Notifier struct {
 	recorder events.EventRecorder
 	fluxURL  string
 	outbox   chan fluxEvent
 }
 
-// New returns a Notifier. With an empty fluxURL, it records only Kubernetes Events.
+// New returns a Notifier. With an empty fluxURL, it sends only Kubernetes Events.
 func New(recorder events.EventRecorder, fluxURL string) *Notifier {
 	n := &Notifier{recorder: recorder, fluxURL: fluxURL}
 	if fluxURL != "" {
@@ -44,7 +44,7 @@ func New(recorder events.EventRecorder, fluxURL string) *Notifier {
 	return n
 }
 
-// fluxEvent is what notification-controller takes.
+// fluxEvent is an event in the format of notification-controller.
 type fluxEvent struct {
 	InvolvedObject      corev1.ObjectReference `json:"involvedObject"`
 	Severity            string                 `json:"severity"`
@@ -55,12 +55,13 @@ type fluxEvent struct {
 	ReportingController string                 `json:"reportingController"`
 }
 
+// event is one thing to tell the user, before it is formatted for Kubernetes or Flux.
 type event struct {
 	reason, message string
 	warning         bool
 }
 
-// StatusChanged records what is new in the workspace's status.
+// StatusChanged sends an event for each thing that is new in the workspace's status.
 func (n *Notifier) StatusChanged(ws *v1alpha1.TerraformWorkspace, before v1alpha1.WorkspaceStatus) {
 	for _, change := range eventsForChange(before, ws.Status) {
 		kind, severity := corev1.EventTypeNormal, "info"
@@ -85,6 +86,7 @@ func (n *Notifier) StatusChanged(ws *v1alpha1.TerraformWorkspace, before v1alpha
 	}
 }
 
+// eventsForChange returns one event for each class that has a new finding, and one for each condition that changed.
 func eventsForChange(before, after v1alpha1.WorkspaceStatus) (changes []event) {
 	for _, f := range after.Findings {
 		known := slices.ContainsFunc(before.Findings, func(old v1alpha1.Finding) bool {
@@ -109,7 +111,7 @@ func eventsForChange(before, after v1alpha1.WorkspaceStatus) (changes []event) {
 		case now == nil, slices.Contains(ignoredReasons[kind], now.Reason), was != nil && was.Reason == now.Reason && was.Message == now.Message:
 		case kind == v1alpha1.ConditionInconsistent && now.Reason != v1alpha1.ReasonRecovered:
 		default:
-			// The conditions later in the list say more, so one of them takes the place of an event with its reason.
+			// Send one event for each reason. The later conditions in the list have the fuller message, so they win.
 			changes = slices.DeleteFunc(changes, func(change event) bool { return change.reason == now.Reason })
 			changes = append(changes, event{now.Reason, now.Message, !slices.Contains(normalReasons, now.Reason)})
 		}
@@ -148,7 +150,7 @@ func (n *Notifier) post(ctx context.Context, payload fluxEvent) error {
 		return err
 	}
 	_ = response.Body.Close()
-	// 429 is its answer to an event that it has just had.
+	// notification-controller answers 429 to a duplicate of a recent event. That is not an error.
 	if response.StatusCode >= http.StatusMultipleChoices && response.StatusCode != http.StatusTooManyRequests {
 		return fmt.Errorf("notification-controller answered %s", response.Status)
 	}

@@ -10,26 +10,28 @@ import (
 )
 
 const (
-	// maxTrees times fetch.MaxTreeBytes bounds the Poller's disk.
+	// maxTrees is how many commits' file lists are on disk at once. Each takes at most fetch.MaxTreeBytes.
 	maxTrees    = 4
 	treeTimeout = 2 * time.Minute
-	// treeIdleTime is how long an idle tree waits for a commit's other subscribers.
+	// treeIdleTime is how long a tree is kept after its last request, because other subscribers may ask about the same
+	// commit.
 	treeIdleTime = 30 * time.Second
 	// digestsKept is how many digests are remembered for each subscriber.
 	digestsKept = 4
-	// errorLifetime is how long a failure is the answer before it is tried again.
+	// errorLifetime is how long a failed request keeps returning its error. After that it is tried again.
 	errorLifetime = 30 * time.Second
 )
 
 type commitKey struct{ repository, pin string }
 
-// commitQueue queues the questions that one fetch answers.
+// commitQueue has the requests for one commit that are not answered yet. One fetch of the commit's tree answers them
+// all.
 type commitQueue struct {
 	pending      []*digestRequest
 	requestAdded chan struct{}
 }
 
-// digestRequest is a subscriber's request for a digest, and in time its answer.
+// digestRequest is a subscriber's request for a digest. It also stores the answer, once there is one.
 type digestRequest struct {
 	subscriber string
 	commit     commitKey
@@ -40,9 +42,9 @@ type digestRequest struct {
 	err        error
 }
 
-// Content returns what fetch.Content would for a checkout of pin. Known is
-// false until the subscriber has been notified of the answer, which may be an
-// error. For other kinds than git, the digest is pin itself.
+// Content returns the digest that fetch.Content would return for a checkout of pin. It does not wait: known is false
+// until the answer is ready, and the subscriber is then notified. The answer may be an error. For a source other than
+// git, the digest is pin itself.
 func (p *Poller) Content(subscriber string, r source.Remote, pin string, paths []string) (digest string, known bool, err error) {
 	if r.Kind != source.Git {
 		return pin, true, nil
@@ -76,14 +78,14 @@ func (p *Poller) Content(subscriber string, r source.Remote, pin string, paths [
 	return "", false, nil
 }
 
-// serveDigests fetches a commit's tree and answers questions until they stop coming.
+// serveDigests fetches a commit's tree, and answers requests for it until no more arrive.
 func (p *Poller) serveDigests(key commitKey, queue *commitQueue, r source.Remote) {
 	if !p.takeTreeSlot() {
 		return
 	}
 	defer func() { <-p.treeSlots }()
 
-	// The timeout is for work; the clock stops while the tree is idle.
+	// The timeout limits only the work. Its timer is stopped while the tree is idle.
 	ctx, cancel := context.WithCancel(p.ctx)
 	defer cancel()
 	deadline := time.AfterFunc(treeTimeout, cancel)
@@ -115,7 +117,8 @@ func (p *Poller) serveDigests(key commitKey, queue *commitQueue, r source.Remote
 	}
 }
 
-// takeTreeSlot waits for room on disk, and asks idle trees to make some.
+// takeTreeSlot waits until fewer than maxTrees trees are on disk. While it waits, it asks idle trees to give up their
+// slots. It returns false if the Poller stops.
 func (p *Poller) takeTreeSlot() bool {
 	select {
 	case p.treeSlots <- struct{}{}:
@@ -133,7 +136,8 @@ func (p *Poller) takeTreeSlot() bool {
 	}
 }
 
-// takeRequests empties the queue. After the last call, new questions start a new fetch.
+// takeRequests empties the queue and returns its requests. If last is true it also removes the queue, so that a later
+// request starts a new fetch.
 func (p *Poller) takeRequests(key commitKey, queue *commitQueue, last bool) []*digestRequest {
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -145,6 +149,7 @@ func (p *Poller) takeRequests(key commitKey, queue *commitQueue, last bool) []*d
 	return pending
 }
 
+// awaitRequest waits for another request. It returns false if the tree should be removed instead.
 func (p *Poller) awaitRequest(ctx context.Context, queue *commitQueue) bool {
 	select {
 	case <-queue.requestAdded:

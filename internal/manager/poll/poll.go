@@ -17,8 +17,8 @@ import (
 const (
 	maxPolls    = 16
 	pollTimeout = 30 * time.Second
-	// maxPollAge is how old a poll may be to answer a new subscriber. People
-	// push and then apply, and expect what they pushed.
+	// maxPollAge is the age up to which a poll's result is given to a new subscriber. It is short, because people push a
+	// commit, create a workspace, and expect it to use that commit.
 	maxPollAge = 2 * time.Second
 )
 
@@ -35,7 +35,7 @@ type Poller struct {
 
 	pollSlots chan struct{}
 	treeSlots chan struct{}
-	// treeWanted is received by an idle tree, which then gives up its slot.
+	// treeWanted asks an idle tree to give up its slot.
 	treeWanted chan struct{}
 
 	mu             sync.Mutex
@@ -50,7 +50,8 @@ type subscription struct {
 	repository   *repository
 	ref          string
 	webhookToken string
-	// firstValidPoll is the number of the first poll that may answer.
+	// firstValidPoll is the number of the first poll whose result this subscriber may get. Earlier polls began before it
+	// asked.
 	firstValidPoll int
 	known          bool
 	revision       source.Revision
@@ -91,7 +92,8 @@ func (p *Poller) Start(ctx context.Context) error {
 	return nil
 }
 
-// startWorker runs work between Start and its end. The caller holds the lock.
+// startWorker runs work in a goroutine once Start has been called. Start waits for it before it returns. The caller
+// must have locked p.mu.
 func (p *Poller) startWorker(work func()) {
 	if p.ctx.Err() != nil {
 		return
@@ -105,9 +107,9 @@ func (p *Poller) startWorker(work func()) {
 	})
 }
 
-// Lookup subscribes to r, in place of the subscriber's earlier source, and
-// returns its revision. Known is false until there is an answer, which may be a
-// *source.Error; an error comes with the last good revision, if there was one.
+// Lookup subscribes to r, replacing the subscriber's earlier source, and returns r's revision. It does not wait:
+// known is false until there is an answer. The answer may be a *source.Error, which comes with the last good revision
+// if there was one.
 func (p *Poller) Lookup(subscriber string, r source.Remote) (rev source.Revision, known bool, err error) {
 	err = fetch.Validate(r)
 	rev, pinned := fetch.Pinned(r)
@@ -143,10 +145,13 @@ func (p *Poller) subscribe(subscriber, identity string, r source.Remote) *subscr
 	s := &subscription{repository: repo, ref: r.Ref, firstValidPoll: repo.pollsStarted}
 	repo.subscriptions[subscriber], p.subscriptions[subscriber] = s, s
 	recent := time.Since(repo.lastPollStart) < maxPollAge
-	switch {
-	case repo.polling && recent:
-	case !repo.polling && recent && repo.updateSubscription(s) && s.err == nil:
-	default:
+	if recent && repo.polling {
+		return s // The poll that is under way will answer.
+	}
+	if recent {
+		repo.updateSubscription(s)
+	}
+	if !recent || s.err != nil {
 		s.refresh()
 	}
 	return s
@@ -180,7 +185,7 @@ func (p *Poller) Refresh(subscriber string) {
 	}
 }
 
-// Forget ends a subscription. A repository's polls end with its last one.
+// Forget ends a subscription. A repository is no longer polled once its last subscription has ended.
 func (p *Poller) Forget(subscriber string) {
 	p.mu.Lock()
 	defer p.mu.Unlock()

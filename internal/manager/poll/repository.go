@@ -17,18 +17,18 @@ const minPollGap = 100 * time.Millisecond
 // guards the fields that change.
 type repository struct {
 	identity string
-	// name is what a webhook calls it.
+	// name is the repository's name as a webhook gives it: see fetch.RepositoryName.
 	name   string
 	remote source.Remote
 	wakeUp chan struct{}
 	stop   context.CancelFunc
 
 	subscriptions map[string]*subscription
-	// pollsStarted counts those that have begun; the last began at began.
+	// pollsStarted counts the polls that have begun. It is also the number of the latest one.
 	pollsStarted  int
 	lastPollStart time.Time
 	polling       bool
-	// listing is the last good one, and err the outcome of the last poll.
+	// listing is the result of the last poll that succeeded. The field err is the error of the last poll, or nil.
 	listing *fetch.Listing
 	err     error
 }
@@ -40,7 +40,7 @@ func (r *repository) wake() {
 	}
 }
 
-// updateSubscription gives s the outcome of the last poll, and reports whether that is news.
+// updateSubscription copies the result of the last poll into s, and reports whether that changed s.
 func (r *repository) updateSubscription(s *subscription) bool {
 	before := *s
 	s.known, s.err = true, r.err
@@ -55,7 +55,7 @@ func (r *repository) updateSubscription(s *subscription) bool {
 	return !before.known || before.revision != s.revision || fmt.Sprint(before.err) != fmt.Sprint(s.err)
 }
 
-// startPolling starts polling a repository. The caller holds the lock.
+// startPolling adds a repository and starts to poll it. The caller must have locked p.mu.
 func (p *Poller) startPolling(identity string, r source.Remote) *repository {
 	ctx, stop := context.WithCancel(p.ctx)
 	repo := &repository{identity: identity, remote: r, wakeUp: make(chan struct{}, 1), stop: stop, subscriptions: map[string]*subscription{}}
@@ -82,8 +82,8 @@ func (p *Poller) startPolling(identity string, r source.Remote) *repository {
 	return repo
 }
 
-// retryDelay grows with the outage: one that is mended soon is noticed within
-// seconds, and a lasting one costs no more than ordinary polling.
+// retryDelay grows with the length of the outage. The end of a short outage is noticed within seconds, and a long
+// outage causes no more requests than ordinary polling.
 func retryDelay(failingFor time.Duration) time.Duration { return max(time.Second, failingFor/8) }
 
 func sleep(ctx context.Context, d time.Duration, wakeUp <-chan struct{}) {
@@ -105,7 +105,7 @@ func (p *Poller) poll(ctx context.Context, repo *repository) bool {
 	repo.pollsStarted++
 	repo.lastPollStart, repo.polling = time.Now(), true
 	select {
-	case <-repo.wakeUp: // This poll serves whoever asked before it.
+	case <-repo.wakeUp: // This poll also answers any wake-up that came before it.
 	default:
 	}
 	p.mu.Unlock()
@@ -124,8 +124,8 @@ func (p *Poller) poll(ctx context.Context, repo *repository) bool {
 	return healthy
 }
 
-// publish answers all subscribers under one lock, so that none sees a commit
-// before another can.
+// publish gives a poll's result to all subscribers under one lock, so that they all see a new commit at the same
+// moment.
 func (p *Poller) publish(repo *repository, listing *fetch.Listing, err error) (changed []string, healthy bool) {
 	p.mu.Lock()
 	defer p.mu.Unlock()

@@ -24,7 +24,7 @@ const (
 
 // Webhook returns the handler of POST /hooks, which takes push events of GitHub,
 // GitLab and Gitea. An event that is signed with a subscriber's webhookToken
-// polls that subscriber's repository at once; nothing else in it is believed.
+// polls that subscriber's repository at once; nothing else in the event is used.
 // A wrong signature and an unknown repository get the same answer.
 func (p *Poller) Webhook() http.Handler {
 	slots := make(chan struct{}, maxWebhooks)
@@ -36,7 +36,7 @@ func (p *Poller) Webhook() http.Handler {
 		case <-req.Context().Done():
 			return
 		}
-		// Not every ResponseWriter has deadlines; the server's own then hold.
+		// Not every ResponseWriter has deadlines; the server's own timeouts then apply.
 		_ = http.NewResponseController(w).SetReadDeadline(time.Now().Add(webhookTimeout))
 		body, err := io.ReadAll(http.MaxBytesReader(w, req.Body, MaxWebhookBytes))
 		switch {
@@ -53,11 +53,12 @@ func (p *Poller) Webhook() http.Handler {
 	return mux
 }
 
-// wakeSignedRepositories wakes the repositories for which the event is signed.
+// wakeSignedRepositories starts a poll of each repository that the event names, if the event is signed with a token
+// of that repository. It reports whether there was one.
 func (p *Poller) wakeSignedRepositories(header http.Header, body []byte) bool {
 	byToken := p.webhookTokens(pushedRepository(body))
 	if len(byToken) == 0 {
-		hasValidSignature(header, body, "") // An unknown repository takes as long as a known one.
+		hasValidSignature(header, body, "") // So that the response time does not reveal which repositories are known.
 	}
 	accepted := false
 	for token, repos := range byToken {
@@ -106,7 +107,7 @@ func pushedRepository(body []byte) []string {
 		Project    urls `json:"project"`
 	}
 	if !json.Valid(body) {
-		form, _ := url.ParseQuery(string(body)) // What does not parse names no repository.
+		form, _ := url.ParseQuery(string(body)) // A body that does not parse has no payload.
 		body = []byte(form.Get("payload"))
 	}
 	if json.Unmarshal(body, &event) != nil {
@@ -123,7 +124,7 @@ func pushedRepository(body []byte) []string {
 	return names
 }
 
-// hasValidSignature checks the three forges' headers in constant time.
+// hasValidSignature checks the signature headers of GitHub, Gitea and GitLab, in constant time.
 func hasValidSignature(header http.Header, body []byte, token string) bool {
 	mac := hmac.New(sha256.New, []byte(token))
 	mac.Write(body)

@@ -18,7 +18,7 @@ import (
 	"github.com/driftsafe/driftsafe/api/v1alpha1"
 )
 
-// createOptions is the flags of create. Those that map to one field are bound to spec.
+// createOptions has the flags of create. A flag that sets a single field writes directly into spec.
 type createOptions struct {
 	spec                                    v1alpha1.WorkspaceSpec
 	ref, secret                             string
@@ -100,10 +100,11 @@ func (a *app) newWorkspace(name, source string, o *createOptions) (*v1alpha1.Ter
 	spec := o.spec
 	spec.Engine.Name, spec.Mode, spec.RequireApproval = o.engine.value, v1alpha1.Mode(o.mode.value), v1alpha1.ApprovalPolicy(o.approval.value)
 	spec.Drift.Interval.Duration = o.interval
-	var err error
-	if spec.Vars, err = parseVars(o.vars); err != nil {
+	vars, err := parseVars(o.vars)
+	if err != nil {
 		return nil, err
 	}
+	spec.Vars = vars
 	for _, secret := range o.varSecrets {
 		spec.VarsFrom = append(spec.VarsFrom, v1alpha1.VarsSource{SecretRef: &v1alpha1.LocalReference{Name: secret}})
 	}
@@ -159,10 +160,12 @@ func parseVars(settings []string) (map[string]apiextensionsv1.JSON, error) {
 			return nil, usageError("--var takes NAME=VALUE")
 		}
 		raw := []byte(value)
-		// The engine turns a string into a number or a bool where the variable's type says so, and 1.10 stays 1.10.
+		// Anything but a JSON list or map is passed as a string, so that a version such as 1.10 does not become 1.1.
+		// The engine converts the string if the variable is a number or a bool.
 		if !strings.HasPrefix(value, "[") && !strings.HasPrefix(value, "{") || !json.Valid(raw) {
 			var err error
-			if raw, err = json.Marshal(value); err != nil {
+			raw, err = json.Marshal(value)
+			if err != nil {
 				return nil, err
 			}
 		}

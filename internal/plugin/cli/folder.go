@@ -20,21 +20,21 @@ const maxInlineBytes = 1 << 20
 var (
 	moduleFile = regexp.MustCompile(`\.(tf|tofu)(\.json)?$`)
 	stateFile  = regexp.MustCompile(`\.tfstate($|\.)`)
-	// copiedHiddenFiles lists the only hidden files that are copied. Others, such as .env, tend to hold secrets.
+	// copiedHiddenFiles lists the only hidden files that are copied. Others, such as .env, often contain secrets.
 	copiedHiddenFiles = map[string]bool{".terraform.lock.hcl": true, ".helmignore": true}
 )
 
-// folder is a local module on its way into a workspace's spec.
+// folder collects the files of a local module for spec.source.inline.
 type folder struct {
 	root  fs.FS
 	files map[string]string
 	size  int64
-	// states lists the state files found, and notes what else the user should know.
+	// states lists the state files that were found. notes has the messages to print for the user.
 	states, notes []string
 }
 
 func (a *app) inlineFolder(into *v1alpha1.Source, dir string, suspended bool) error {
-	// A root follows only those links that stay inside the folder.
+	// An os.Root follows only those links that stay inside the folder.
 	root, err := os.OpenRoot(dir)
 	if err != nil {
 		return err
@@ -102,7 +102,8 @@ func (f *folder) add(name string) error {
 	return nil
 }
 
-// check refuses a folder that is no root module, or whose resources would be created a second time.
+// check refuses a folder that is not a root module. It also refuses a folder with its own state file, unless the
+// workspace starts suspended, because the resources in that state would be created a second time.
 func (f *folder) check(module string, suspended bool) error {
 	for _, state := range f.states {
 		own := path.Dir(state) == module || strings.HasPrefix(state, path.Join(module, "terraform.tfstate.d")+"/")

@@ -60,7 +60,8 @@ func (a *app) printRuns(indent string, runs []v1alpha1.WorkspaceRun, wide bool) 
 func describeSteps(steps []v1alpha1.RunStep) string {
 	names := make([]string, len(steps))
 	for i, step := range steps {
-		if names[i] = step.Name; step.Failed {
+		names[i] = step.Name
+		if step.Failed {
 			names[i] += "(failed)"
 		}
 	}

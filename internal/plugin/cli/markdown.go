@@ -54,7 +54,7 @@ func codeSpan(text string) string {
 	return fence + strings.ReplaceAll(text, "\n", " ") + fence
 }
 
-// safeFence lengthens a fence until text cannot close it.
+// safeFence makes a fence of backticks longer until text does not contain it, so that text cannot close the fence.
 func safeFence(fence, text string) string {
 	for strings.Contains(text, fence) {
 		fence += fence[:1+len(fence)/8]

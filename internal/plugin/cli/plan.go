@@ -129,7 +129,7 @@ func (a *app) printPlan(p *operate.Plan) {
 	}
 }
 
-// diffLine moves a line's marker to the first column, by which a diff is highlighted.
+// diffLine moves a line's marker to the first column, where a Markdown diff block looks for it to colour the line.
 func diffLine(line operate.Line) string {
 	marker, sign := " ", ""
 	switch line.Kind {

@@ -23,7 +23,7 @@ import (
 	"github.com/driftsafe/driftsafe/internal/plugin/operate"
 )
 
-// style is an ANSI graphic rendition.
+// style is the ANSI code of a colour or a font weight.
 type style string
 
 const (
@@ -43,16 +43,18 @@ var healthStyles = map[operate.Health]style{
 	operate.Working: blue, operate.Suspended: faint, operate.Ready: green,
 }
 
-// printer writes for people.
+// printer writes text for people to read, in colour where that is wanted.
 type printer struct {
 	w      io.Writer
 	colour *choice
 }
 
-// painted is text that is safe to print, in its colour.
+// painted is text that printf prints unchanged. Its control characters were already replaced, and it may have colour
+// codes.
 type painted string
 
-// printf prints strings as text, whatever control characters a module or a message has put in them.
+// printf is like fmt.Printf, but it replaces control characters in string arguments. Text from a module or a message
+// must not be able to control the terminal.
 func (p *printer) printf(format string, args ...any) {
 	for i, arg := range args {
 		if text, ok := arg.(string); ok {
@@ -86,7 +88,7 @@ func (p *printer) coloured() bool {
 	return os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb" && p.width() > 0
 }
 
-// width is that of the terminal, or 0 if the output is none.
+// width returns the width of the terminal, or 0 if the output is not a terminal.
 func (p *printer) width() int {
 	if file, ok := p.w.(*os.File); ok {
 		if width, _, err := term.GetSize(int(file.Fd())); err == nil {
@@ -158,7 +160,8 @@ func ago(t time.Time) string { return duration.HumanDuration(max(0, time.Since(t
 func (a *app) confirm(question string) error {
 	a.err.printf("%s [y/N] ", a.err.paint(bold, question))
 	answer, err := bufio.NewReader(a.in).ReadString('\n')
-	switch answer = strings.ToLower(strings.TrimSpace(answer)); {
+	answer = strings.ToLower(strings.TrimSpace(answer))
+	switch {
 	case answer == "y" || answer == "yes":
 		return nil
 	case answer == "" && err != nil:
@@ -201,7 +204,7 @@ func outputFlag(cmd *cobra.Command, more ...string) *choice {
 	return format
 }
 
-// show prints a value as JSON or YAML, or in any other format calls text.
+// show prints a value as JSON or YAML. For any other format it calls text, which does the printing.
 func show[T any](p *printer, format *choice, value T, text func()) error {
 	switch format.value {
 	case "json":

@@ -14,7 +14,8 @@ import (
 // requester makes a request of a workspace.
 type requester func(context.Context, *v1alpha1.TerraformWorkspace) (*operate.Request, error)
 
-// requestCommand completes a command that makes one request. With a warning, it asks first.
+// requestCommand sets up a command that makes one request of a workspace. If warning is not empty, the command shows
+// it and asks for confirmation first. It prints done after the request.
 func (a *app) requestCommand(cmd *cobra.Command, warning, done string, ask requester) *cobra.Command {
 	var wait waitFlags
 	wait.register(cmd)
@@ -116,7 +117,7 @@ func (a *app) suspendCommand(suspend bool) *cobra.Command {
 		if err != nil {
 			return err
 		}
-		// One refusal must not leave the rest of a fleet running.
+		// Go on after an error, so that one refusal does not leave the other workspaces running.
 		var requests []*operate.Request
 		var failures []error
 		for i := range workspaces {
@@ -135,7 +136,7 @@ func (a *app) suspendCommand(suspend bool) *cobra.Command {
 	})
 }
 
-// chooseWorkspaces returns the named workspaces, or with no names those in a scope.
+// chooseWorkspaces returns the named workspaces. If there are no names, it returns those that match the filter.
 func (a *app) chooseWorkspaces(ctx context.Context, names []string, filter workspaceFilter) ([]v1alpha1.TerraformWorkspace, error) {
 	if len(names) == 0 {
 		query := filter.query(a.namespace)

@@ -34,7 +34,7 @@ const (
 	ExitTimeout = 5
 )
 
-// exit ends the program with a code, once the reason has been printed.
+// exit is an error that only sets the exit code. The command has already printed the reason.
 type exit int
 
 func (e exit) Error() string { return fmt.Sprintf("exit code %d", int(e)) }
@@ -158,7 +158,7 @@ func (a *app) connect() error {
 	return err
 }
 
-// withCluster gives a command a function that needs the cluster.
+// withCluster sets the function that a command runs, and connects to the cluster before it.
 func (a *app) withCluster(cmd *cobra.Command, run func(ctx context.Context, args []string) error) *cobra.Command {
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		if err := a.connect(); err != nil {
@@ -169,7 +169,8 @@ func (a *app) withCluster(cmd *cobra.Command, run func(ctx context.Context, args
 	return cmd
 }
 
-// named gives a command a function of its first argument, a workspace's name, and the others.
+// named is withCluster for a command whose first argument is a workspace's name. The function gets that name and the
+// remaining arguments.
 func (a *app) named(cmd *cobra.Command, run func(ctx context.Context, name string, args []string) error) *cobra.Command {
 	if cmd.Args == nil {
 		cmd.Args = cobra.ExactArgs(1)
@@ -178,7 +179,7 @@ func (a *app) named(cmd *cobra.Command, run func(ctx context.Context, name strin
 	return a.withCluster(cmd, func(ctx context.Context, args []string) error { return run(ctx, workspaceName(args[0]), args[1:]) })
 }
 
-// onWorkspace is named for a function of the workspace itself.
+// onWorkspace is like named, but it reads the workspace and passes that to the function.
 func (a *app) onWorkspace(cmd *cobra.Command, run func(context.Context, *v1alpha1.TerraformWorkspace, []string) error) *cobra.Command {
 	return a.named(cmd, func(ctx context.Context, name string, args []string) error {
 		ws, err := a.client.Workspace(ctx, a.namespace, name)
@@ -189,7 +190,7 @@ func (a *app) onWorkspace(cmd *cobra.Command, run func(context.Context, *v1alpha
 	})
 }
 
-// workspaceName also takes a name as `kubectl get -o name` prints it.
+// workspaceName removes the kind from an argument such as tfws/db, which is how `kubectl get -o name` prints a name.
 func workspaceName(arg string) string {
 	kind, name, found := strings.Cut(arg, "/")
 	if found && (kind == "tfws" || strings.HasPrefix(strings.ToLower(kind), "terraformworkspace")) {
@@ -218,7 +219,7 @@ func (a *app) completeName(cmd *cobra.Command, args []string, prefix string) ([]
 	return names, cobra.ShellCompDirectiveNoFileComp
 }
 
-// workspaceFilter is the flags that choose many workspaces.
+// workspaceFilter has the flags that select several workspaces.
 type workspaceFilter struct {
 	allNamespaces bool
 	selector      string

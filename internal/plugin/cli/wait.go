@@ -12,7 +12,7 @@ import (
 	"github.com/driftsafe/driftsafe/internal/plugin/operate"
 )
 
-// waitFlags is --wait and --timeout.
+// waitFlags has the flags --wait and --timeout.
 type waitFlags struct {
 	wait    bool
 	timeout time.Duration
@@ -34,7 +34,7 @@ func (w waitFlags) limit(ctx context.Context) (context.Context, context.CancelFu
 	return context.WithCancel(ctx)
 }
 
-// timedOut turns the error of a wait that passed its limit into ExitTimeout.
+// timedOut returns ExitTimeout if err ended a wait because --timeout passed. Otherwise it returns err.
 func (a *app) timedOut(waiting context.Context, err error) error {
 	if err != nil && errors.Is(waiting.Err(), context.DeadlineExceeded) {
 		a.err.printf("Stopped waiting, since --timeout has passed. Nothing was cancelled.\n")
@@ -45,7 +45,7 @@ func (a *app) timedOut(waiting context.Context, err error) error {
 
 func (a *app) progress(line string) { a.err.printf("%s\n", a.err.paint(faint, line)) }
 
-// requested says that a request was made and, if asked to, follows it.
+// requested prints that a request was made. With --wait, it then waits for the result.
 func (a *app) requested(ctx context.Context, request *operate.Request, done string, w waitFlags) error {
 	a.announce(request, done)
 	if !w.wait {

@@ -15,7 +15,7 @@ import (
 
 type workspace = v1alpha1.TerraformWorkspace
 
-// planView is a plan, split for the page.
+// planView is a plan in the form that the page shows.
 type planView struct {
 	Summary v1alpha1.PlanSummary `json:"summary"`
 	Counts  string               `json:"counts"`
@@ -23,7 +23,7 @@ type planView struct {
 	Lines   []operate.Line       `json:"lines"`
 }
 
-// streamLine is one line of a streamed answer. An error is its last.
+// streamLine is one line of a streamed response. A line with an error is the last one.
 type streamLine[T any] struct {
 	Value T      `json:"value,omitzero"`
 	Error string `json:"error,omitempty"`

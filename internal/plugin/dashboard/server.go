@@ -20,7 +20,8 @@ import (
 //go:embed assets
 var assets embed.FS
 
-// contentPolicy lets the page load only its own files, and no script turn text into markup.
+// contentPolicy is the Content Security Policy. The page may load only its own files, and no script may turn text
+// into markup.
 const contentPolicy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; " +
 	"base-uri 'none'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'"
 
@@ -74,7 +75,8 @@ func (s *Server) handler() http.Handler {
 		header.Set("Cross-Origin-Resource-Policy", "same-origin")
 		header.Set("X-Content-Type-Options", "nosniff")
 		header.Set("Cache-Control", "no-store")
-		// A name that someone else points at loopback would make their page this origin.
+		// Refuse other host names. Someone could point their own name at 127.0.0.1 (DNS rebinding), and the browser
+		// would then let their page call this server.
 		if host := (&url.URL{Host: r.Host}).Hostname(); !slices.Contains([]string{"127.0.0.1", "localhost", "::1"}, host) {
 			http.Error(w, "The dashboard answers only as 127.0.0.1 or localhost.", http.StatusForbidden)
 			return
@@ -87,7 +89,8 @@ func (s *Server) handler() http.Handler {
 	})
 }
 
-// authenticate takes the token from a header. A cookie would go to every other port of this host.
+// authenticate requires the token in the Authorization header. A cookie is not used, because the browser would also
+// send it to every other port of this host.
 func (s *Server) authenticate(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if subtle.ConstantTimeCompare([]byte(r.Header.Get("Authorization")), []byte("Bearer "+s.token)) != 1 {

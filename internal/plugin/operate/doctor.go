@@ -20,10 +20,10 @@ import (
 	"github.com/driftsafe/driftsafe/api/v1alpha1"
 )
 
-// CheckResult is the result of a Check.
+// CheckResult says whether a Check passed.
 type CheckResult string
 
-// The verdicts. A check that the user has no right to make is a warning.
+// The results. A check that the user has no right to make is a warning.
 const (
 	Passed  CheckResult = "ok"
 	Warning CheckResult = "warning"
@@ -49,7 +49,8 @@ const (
 
 var installLabels = client.MatchingLabels{"app.kubernetes.io/name": installName}
 
-// Doctor checks the installation, and the user's rights in a namespace. With no managerNamespace it looks for one.
+// Doctor checks the installation, and the user's rights in a namespace. If managerNamespace is empty, it searches for
+// the manager.
 func (c *Client) Doctor(ctx context.Context, namespace, managerNamespace string) []Check {
 	user, err := c.User(ctx)
 	if err != nil {
@@ -77,6 +78,7 @@ func (c *Client) findManager(ctx context.Context) string {
 	return list.Items[0].Namespace
 }
 
+// couldNotCheck returns the Check for a request to the API server that failed.
 func couldNotCheck(name string, err error) Check {
 	if apierrors.IsForbidden(err) {
 		return Check{name, Warning, "You have no right to check this.", "Ask an administrator to run this command."}

@@ -17,13 +17,14 @@ import (
 
 var anyHeader = regexp.MustCompile(`^` + regexp.QuoteMeta(protocol.LogHeader("")) + `[a-z0-9.-]+-[a-z0-9]+$`)
 
-// Log passes each line of a run's log to emit. An open run's comes from its pod, and with follow goes on to the run's
-// end. A finished run's comes from its record, or from the pod of a runner that left none.
+// Log passes each line of a run's log to emit. The log of an unfinished run comes from its pod, and with follow it
+// continues until the run ends. The log of a finished run comes from its transcript, or from its pod if the runner
+// stored none.
 func (c *Client) Log(ctx context.Context, run *v1alpha1.WorkspaceRun, follow bool, emit func(line string)) error {
 	log := &runLog{client: c, run: run, emit: emit}
 	switch {
 	case run.Finished():
-		err := log.fromRecord(ctx)
+		err := log.fromTranscript(ctx)
 		if err != nil && log.fromPod(ctx) == nil {
 			return nil
 		}
@@ -36,7 +37,7 @@ func (c *Client) Log(ctx context.Context, run *v1alpha1.WorkspaceRun, follow boo
 	return log.fromPod(ctx)
 }
 
-// runLog emits each line once, however often the log is read from its start.
+// runLog reads one run's log. It may read the log from its start several times, and still emits each line only once.
 type runLog struct {
 	client  *Client
 	run     *v1alpha1.WorkspaceRun
@@ -57,7 +58,7 @@ func (l *runLog) follow(ctx context.Context) error {
 		last, waitErr = l.client.awaitRun(ctx, run, func(string) {})
 	}(l.run)
 
-	// A stream fails until the container runs, and may break later. Whatever it misses is read below.
+	// Streaming fails until the container runs, and may break later. Any lines that it misses are read below.
 	_ = poll(whileRunning, func() (bool, error) {
 		if run, err := l.client.Run(whileRunning, l.run.Namespace, l.run.Name); err == nil && run.Status.PodName != "" {
 			l.run = run
@@ -70,9 +71,10 @@ func (l *runLog) follow(ctx context.Context) error {
 		return waitErr
 	}
 	l.run = last
-	// The record may lack the middle of a long log, and the pod may be gone or yet to print its last line.
-	if podErr, recordErr := l.fromPod(ctx), l.fromRecord(ctx); podErr != nil && recordErr != nil {
-		return recordErr
+	// Read both, because either can be incomplete. The transcript may lack the middle of a long log. The pod may be
+	// gone, or may not have printed its last line yet.
+	if podErr, transcriptErr := l.fromPod(ctx), l.fromTranscript(ctx); podErr != nil && transcriptErr != nil {
+		return transcriptErr
 	}
 	return nil
 }
@@ -94,7 +96,7 @@ func (l *runLog) stream(ctx context.Context, follow bool) error {
 	return l.read(body)
 }
 
-func (l *runLog) fromRecord(ctx context.Context) error {
+func (l *runLog) fromTranscript(ctx context.Context) error {
 	record, err := l.client.record(ctx, l.run)
 	if err != nil {
 		return err
@@ -105,7 +107,8 @@ func (l *runLog) fromRecord(ctx context.Context) error {
 	return l.read(strings.NewReader(header + strings.TrimSuffix(strings.TrimPrefix(record.Log, header), ending) + ending))
 }
 
-// read emits the new lines from the run's header to the next run's.
+// read emits the lines that were not emitted yet. A warm pod's log has several runs, so it reads only from this run's
+// header to the next header.
 func (l *runLog) read(r io.Reader) error {
 	header, seen := protocol.LogHeader(l.run.Name), 0
 	lines := bufio.NewReader(r)
@@ -124,7 +127,8 @@ func (l *runLog) read(r io.Reader) error {
 		if seen > 0 && anyHeader.MatchString(line) {
 			break
 		}
-		if seen++; seen > l.emitted {
+		seen++
+		if seen > l.emitted {
 			l.emitted = seen
 			l.emit(line)
 		}

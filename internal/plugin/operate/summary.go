@@ -31,10 +31,10 @@ const (
 	Ready     Health = "Ready"
 )
 
-// healthByUrgency puts what needs a person first.
+// healthByUrgency orders the kinds of Health. Those that need a person come first.
 var healthByUrgency = []Health{Paused, Approval, Drifted, Waiting, Working, Suspended, Ready}
 
-// reasonPending stands in for the reason of a spec that the manager has not seen yet.
+// reasonPending is shown as the reason while the manager has not yet seen the current spec.
 const reasonPending = "Pending"
 
 // Summary is a workspace at a glance.
@@ -81,7 +81,8 @@ func Summarize(ws *v1alpha1.TerraformWorkspace) Summary {
 	return s
 }
 
-// plainMessage leaves out of a condition's message what is shown beside it: its reason and the next command.
+// plainMessage returns a condition's message without its reason and without the command to approve. Both are shown
+// separately.
 func plainMessage(ws *v1alpha1.TerraformWorkspace, condition *metav1.Condition) string {
 	message := condition.Message
 	if plan := ws.Status.Plan; plan != nil {
@@ -139,15 +140,15 @@ func SortByAttention(items []v1alpha1.TerraformWorkspace) []*v1alpha1.TerraformW
 	return sorted
 }
 
-// FleetEvent is news of the workspaces. A watch's first event has them all.
+// FleetEvent says which workspaces changed. The first event of a watch lists all workspaces.
 type FleetEvent struct {
 	Changed []Summary `json:"changed,omitempty"`
 	// Removed names a deleted workspace as namespace/name.
 	Removed string `json:"removed,omitempty"`
 }
 
-// WatchFleet sends the workspaces of a namespace, or of all, and then their changes. It returns nil when the API
-// server ends the watch; the caller then starts over.
+// WatchFleet sends the workspaces of a namespace, or of all namespaces if it is empty, and then each change. It
+// returns nil when the API server ends the watch. The caller should then call it again.
 func (c *Client) WatchFleet(ctx context.Context, namespace string, send func(FleetEvent) error) error {
 	list, err := c.Workspaces(ctx, Query{Namespace: namespace})
 	if err != nil {

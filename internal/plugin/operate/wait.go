@@ -14,16 +14,18 @@ import (
 	"github.com/driftsafe/driftsafe/api/v1alpha1"
 )
 
-// Stops says whether the request ends work, so that a paused or suspended workspace is no failure of it.
+// Stops reports whether the request is meant to stop work. If so, ending up paused or suspended is not a failure.
 func (r *Request) Stops() bool { return r.stops }
 
-// Wait follows a request until the workspace has come to rest, and returns it, or nil if it is gone.
-// It passes each new line of progress to report, and rides out an outage of the API server.
+// Wait waits until the manager has handled a request and no more runs follow. It returns the workspace, or nil if the
+// workspace was deleted. It passes each new line of progress to report, and keeps waiting while the API server is
+// unavailable.
 func (c *Client) Wait(ctx context.Context, r *Request, report func(string)) (*v1alpha1.TerraformWorkspace, error) {
 	report = withoutRepeats(report)
 	var ws *v1alpha1.TerraformWorkspace
 	err := poll(ctx, patiently(report, func() (done bool, err error) {
-		if ws, err = c.Workspace(ctx, r.Workspace.Namespace, r.Workspace.Name); err != nil {
+		ws, err = c.Workspace(ctx, r.Workspace.Namespace, r.Workspace.Name)
+		if err != nil {
 			return apierrors.IsNotFound(err), client.IgnoreNotFound(err)
 		}
 		if name := cmp.Or(r.run, ws.Status.LastRun); name != "" {
@@ -41,7 +43,10 @@ func (c *Client) Wait(ctx context.Context, r *Request, report func(string)) (*v1
 		if s.Health == Waiting {
 			report(s.Reason + ": " + s.Message)
 		}
-		return r.answered(ws) && (r.run != "" || s.Health != Working) && (r.stops || !reconciling), nil
+		// A request that names a run is about that run only. One that stops work does not wait for later retries.
+		stillWorking := r.run == "" && s.Health == Working
+		willRetry := !r.stops && reconciling
+		return r.answered(ws) && !stillWorking && !willRetry, nil
 	}))
 	return ws, err
 }
@@ -58,7 +63,7 @@ func DescribeProgress(run *v1alpha1.WorkspaceRun) string {
 	return line
 }
 
-// patiently takes an outage of the API server for "not yet".
+// patiently wraps a function for poll, so that polling goes on while the API server is unavailable.
 func patiently(report func(string), done func() (bool, error)) func() (bool, error) {
 	return func() (bool, error) {
 		ok, err := done()
