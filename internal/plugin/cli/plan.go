@@ -118,8 +118,9 @@ func (a *app) printPlan(p *operate.Plan) {
 		text.WriteString(string(a.out.paint(lineStyles[line.Kind], line.Text)) + "\n")
 	}
 	a.out.printf("%s", painted(text.String()))
-	if p.Summary.ID != "" {
-		a.out.printf("\n%s: %s.\n", a.out.paint(bold, p.Summary.ID), p.Summary.Counts())
+	// The engine's own totals can leave out moves and forgets, so the counts follow even if the plan has no id.
+	if p.Summary != (v1alpha1.PlanSummary{}) {
+		a.out.printf("\n%s: %s.\n", a.out.paint(bold, cmp.Or(p.Summary.ID, "In total")), p.Summary.Counts())
 	}
 	if p.Note != "" {
 		a.out.printf("%s\n", p.Note)

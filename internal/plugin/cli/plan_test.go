@@ -28,7 +28,7 @@ func TestEveryFormatShowsTheVerdict(t *testing.T) {
 		show := func(flags ...string) *session {
 			return u.start(append([]string{"plan", "app", "--run", name}, flags...)...)
 		}
-		show().exits(code).says("Verdict: "+string(decision)+". Rule `x`", "terraform_data.a").hides("\x1b")
+		show().exits(code).says("Verdict: "+string(decision)+". Rule `x`", "terraform_data.a", "In total: 1 to add").hides("\x1b")
 		show("--exit-code").exits(max(code, cli.ExitPending))
 		show("-o", "yaml").exits(code).says("decision: " + string(decision))
 		show("-o", "markdown").exits(code).says("**Verdict: " + string(decision) + ".** `` Rule `x` <b>@team</b> # says \ufffd[2Jso. ``\n")
