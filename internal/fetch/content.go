@@ -56,9 +56,9 @@ type treeEntry struct {
 func (e treeEntry) isLink() bool      { return strings.HasPrefix(e.object, "120000 ") }
 func (e treeEntry) isSubmodule() bool { return strings.HasPrefix(e.object, "160000 ") }
 
-// FetchTree downloads the list of a commit's files, without history or file contents. It keeps them in a folder under
+// OpenTree downloads the list of a commit's files, without history or file contents. It keeps them in a folder under
 // tmpDir until Close. The context must last as long as the Tree, because Digest may have to download a link's target.
-func FetchTree(ctx context.Context, r source.Remote, pin, tmpDir string) (*Tree, error) {
+func OpenTree(ctx context.Context, r source.Remote, pin, tmpDir string) (*Tree, error) {
 	c, err := newGitClient(ctx, r, tmpDir, true)
 	if err != nil {
 		return nil, err

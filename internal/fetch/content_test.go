@@ -55,7 +55,7 @@ func TestTreeAgreesWithCheckout(t *testing.T) {
 			repo.Symlink("env/p.tf", "../main.tf")
 			commit := repo.Commit(nil)
 			r, tmp := source.Remote{Kind: source.Git, URL: repo.URL, Credentials: server.Credentials()}, t.TempDir()
-			tree, err := FetchTree(t.Context(), r, commit, tmp)
+			tree, err := OpenTree(t.Context(), r, commit, tmp)
 			must(t, err)
 			objects, err := tree.git("rev-list", "--objects", "--missing=print", commit)
 			must(t, err)
@@ -82,7 +82,7 @@ func BenchmarkTreeDigest(b *testing.B) {
 	for i := range 20_000 {
 		content[fmt.Sprintf("team%d/file%d.tf", i%200, i)] = "#"
 	}
-	tree, err := FetchTree(b.Context(), source.Remote{Kind: source.Git, URL: repo.URL}, repo.Commit(content), "")
+	tree, err := OpenTree(b.Context(), source.Remote{Kind: source.Git, URL: repo.URL}, repo.Commit(content), "")
 	must(b, err)
 	defer tree.Close()
 	for b.Loop() {

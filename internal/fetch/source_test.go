@@ -100,7 +100,7 @@ func TestAddressesAreCheckedAfterResolution(t *testing.T) {
 		_, err := currentRevision(t.Context(), r)
 		wantError(t, err, source.InvalidSource, "link-local")
 	}
-	_, err := FetchTree(t.Context(), source.Remote{Kind: source.Git, URL: byName(repo.URL)}, commit, "")
+	_, err := OpenTree(t.Context(), source.Remote{Kind: source.Git, URL: byName(repo.URL)}, commit, "")
 	wantError(t, err, source.InvalidSource, "link-local")
 	_, err = openArtifact(t.Context(), byName(plain.URL))
 	wantError(t, err, source.InvalidSource, "link-local")

@@ -90,7 +90,7 @@ func (p *Poller) serveDigests(key commitKey, queue *commitQueue, r source.Remote
 	defer cancel()
 	deadline := time.AfterFunc(treeTimeout, cancel)
 	defer deadline.Stop()
-	tree, fetchErr := fetch.FetchTree(ctx, r, key.pin, p.tmpDir)
+	tree, fetchErr := fetch.OpenTree(ctx, r, key.pin, p.tmpDir)
 	if fetchErr == nil {
 		defer tree.Close()
 	}
