@@ -11,6 +11,7 @@ import (
 	"github.com/hashicorp/go-version"
 
 	"github.com/driftsafe/driftsafe/internal/diagnose"
+	"github.com/driftsafe/driftsafe/internal/plan"
 	"github.com/driftsafe/driftsafe/internal/protocol"
 	"github.com/driftsafe/driftsafe/internal/runner/engine"
 )
@@ -65,6 +66,12 @@ func (r *run) readyToApply(ctx context.Context, saved *savedPlan) (string, error
 	if ctx.Err() != nil {
 		return "", context.Cause(ctx)
 	}
+	// The engine prints an action's output unmasked. Describing the plan gives the masker the action's sensitive values.
+	if slices.ContainsFunc(saved.outline.Changes, func(c plan.Change) bool { return c.Action == plan.Invoke }) {
+		if _, err := r.description(ctx, saved, false); err != nil {
+			return "", err
+		}
+	}
 	// OpenTofu reads the variables again, for encryption, but before 1.11 takes no var file beside a saved plan.
 	if r.tofu() {
 		if v, err := version.NewVersion(r.binary.Version); err != nil || v.Core().GreaterThanOrEqual(tofuTakesVarFile) {
@@ -113,7 +120,7 @@ func isPersistError(d diagnose.Diagnostic) bool {
 
 // applyFindings returns an apply's findings, with what state, which may be nil, and the plan say of their objects.
 func (r *run) applyFindings(ctx context.Context, saved *savedPlan, diagnostics []diagnose.Diagnostic, state *engine.State) []protocol.Finding {
-	list := findings(diagnostics, addresses(saved.outline))
+	list := findings(diagnostics, resourceAddresses(saved.outline))
 	if state == nil {
 		return list
 	}

@@ -47,7 +47,10 @@ func asFailure(err error) failure {
 		return *f
 	}
 	if e, ok := errors.AsType[*source.Error](err); ok {
-		return failure{Kind: protocol.FailedSource, Reason: e.Reason, Message: e.Message, Retryable: e.Retryable}
+		return failure{
+			Kind: protocol.FailedSource, Reason: e.Reason, Message: e.Message, Retryable: e.Retryable,
+			Credentials: e.Reason == source.SourceAuthFailed,
+		}
 	}
 	if e, ok := errors.AsType[*install.Error](err); ok {
 		return failure{Kind: protocol.FailedEngine, Message: e.Message, Retryable: e.Retryable}
@@ -83,7 +86,10 @@ func (r *run) check(ctx context.Context, result *engine.Result) error {
 	switch {
 	case problem.Kind != "":
 		kinds := map[diagnose.Kind]protocol.FailureKind{diagnose.KindLocked: protocol.FailedLocked, diagnose.KindStalePlan: protocol.FailedStale}
-		return &failure{Kind: cmp.Or(kinds[problem.Kind], protocol.FailedEngine), Message: problem.Message, Retryable: problem.Retryable, Lock: problem.Lock}
+		return &failure{
+			Kind: cmp.Or(kinds[problem.Kind], protocol.FailedEngine), Message: problem.Message, Retryable: problem.Retryable,
+			Credentials: problem.Kind == diagnose.KindCredentials, Lock: problem.Lock,
+		}
 	case slices.ContainsFunc(result.Diagnostics, diagnose.Diagnostic.IsError):
 		return errInconsistent
 	case result.Stderr == "":

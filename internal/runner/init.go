@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/driftsafe/driftsafe/internal/fetch"
 	"github.com/driftsafe/driftsafe/internal/plan"
 	"github.com/driftsafe/driftsafe/internal/runner/engine"
 	"github.com/driftsafe/driftsafe/internal/runner/install"
@@ -22,6 +23,8 @@ type initialized struct {
 	dataDir string
 	// inputs is a digest of all that it read, or empty if the next init may do otherwise with the same.
 	inputs string
+	// downloaded lists the files of the modules that it downloaded, before any plan wrote among them.
+	downloaded fetch.FileList
 }
 
 // keepData moves the data folder of the last init out of the source.
@@ -56,14 +59,21 @@ func (r *run) initialize(ctx context.Context, binary install.Binary) (err error)
 	if err := remove(dataDir); err != nil { // A committed one was made for another machine and backend.
 		return err
 	}
-	before := r.initialized.inputs
+	before := r.initialized
 	r.initialized = initialized{}
-	if before != "" && before == r.initInputs(binary) && os.Rename(r.dirs.kept(), dataDir) == nil {
+	if before.inputs != "" && before.inputs == r.initInputs(binary) && os.Rename(r.dirs.kept(), dataDir) == nil {
 		r.log.line("Already initialized.")
-	} else if err := r.init(ctx, dataDir); err != nil {
+		r.initialized = initialized{dataDir, before.inputs, before.downloaded}
+		return nil
+	}
+	if err := r.init(ctx, dataDir); err != nil {
 		return err
 	}
-	r.initialized = initialized{dataDir, r.initInputs(binary)}
+	downloaded, err := r.module.ListDownloaded()
+	if err != nil {
+		return err
+	}
+	r.initialized = initialized{dataDir, r.initInputs(binary), downloaded}
 	return nil
 }
 

@@ -54,7 +54,8 @@ output "all" { value = [var.from_args, var.size, var.mode] }
 				{Name: "TF_WORKSPACE", Text: "default"},
 				{Name: "TF_LOG", Text: "info"},
 			}
-			p.ok(p.assign(protocol.Assignment{Module: m, Step: protocol.Step{Plan: protocol.PlanOptions{Fallback: true}}}))
+			first := p.ok(p.assign(protocol.Assignment{Module: m, Step: protocol.Step{Plan: protocol.PlanOptions{Fallback: true}}}))
+			equal(t, "ephemeral variables", first.Setup.EphemeralVariables, []string{"passing"})
 			report := p.ok(p.take(protocol.StepApply))
 			equal(t, "output", report.Outputs["all"].Value, json.RawMessage(`["a b",3,"fallback"]`))
 			passed, err := os.ReadFile(seen)
@@ -100,6 +101,7 @@ func TestBadInputIsRefusedByName(t *testing.T) {
 		p.failed(report, c.kind, c.text)
 		p.conceals(report, "canary")
 		equal(t, c.text+" is retryable", report.Failure.Retryable, false)
+		equal(t, c.text+" is about credentials", report.Failure.Credentials, false)
 	}
 }
 
@@ -156,6 +158,7 @@ func TestGitSourceItsModulesAndItsCopy(t *testing.T) {
 	m.Source = protocol.Source{Remote: &source.Remote{Kind: source.Git, URL: repo.URL}, Pin: pin}
 	report = p.assign(protocol.Assignment{Module: m})
 	equal(t, "reason", report.Failure.Reason, source.SourceAuthFailed)
+	equal(t, "is about credentials", report.Failure.Credentials, true)
 	p.conceals(report, "canary-git")
 }
 

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"slices"
 	"strings"
 	"time"
 
@@ -34,10 +33,13 @@ type savedPlan struct {
 	description *describe.Description
 }
 
-func addresses(p *plan.Plan) []string {
-	list := make([]string, len(p.Changes))
-	for i, c := range p.Changes {
-		list[i] = c.Address
+// resourceAddresses lists the resource instances that a plan changes. An invoked action is no resource.
+func resourceAddresses(p *plan.Plan) []string {
+	list := make([]string, 0, len(p.Changes))
+	for _, c := range p.Changes {
+		if c.Action != plan.Invoke {
+			list = append(list, c.Address)
+		}
 	}
 	return list
 }
@@ -99,7 +101,7 @@ func (r *run) plan(ctx context.Context, how protocol.PlanOptions, report *protoc
 		r.learn(state)
 	}
 	if err := r.check(ctx, &planned.Result); err != nil {
-		known := addresses(planned.Outline)
+		known := resourceAddresses(planned.Outline)
 		if state != nil {
 			known = append(known, state.Addresses...)
 		}
@@ -171,16 +173,18 @@ func (r *run) description(ctx context.Context, p *savedPlan, withText bool) (*de
 	}
 	defer func() { _, _ = shown.Close(), os.Remove(shown.Name()) }()
 	var (
-		text    strings.Builder
-		code    string
-		showing errgroup.Group
+		text      strings.Builder
+		files     string
+		resources map[string]module.Resource
+		showing   errgroup.Group
 	)
 	showing.Go(func() error { return r.show(ctx, shown, true) })
 	if withText {
 		showing.Go(func() error { return r.show(ctx, &text, false) })
 	}
 	showing.Go(func() (err error) {
-		code, err = r.code()
+		resources, _ = r.module.Resources() // Without them, the description assumes the worst.
+		files, err = r.filesDigest(ctx, p.inputs)
 		return err
 	})
 	if err := showing.Wait(); err != nil {
@@ -190,7 +194,8 @@ func (r *run) description(ctx context.Context, p *savedPlan, withText bool) (*de
 		return nil, err
 	}
 	p.description, err = describe.Describe(describe.Input{
-		JSON: shown, Text: text.String(), Key: r.DigestKey, ModuleDir: r.module.Dir, Code: code,
+		JSON: shown, Text: text.String(), Key: r.DigestKey, ModuleDir: r.module.Dir,
+		FilesDigest: files, Resources: resources, IgnoredVariables: r.module.IgnoredVariables(),
 		SecretVariables: p.inputs.SecretNames(), Masker: r.masker,
 	})
 	if err != nil {
@@ -205,14 +210,4 @@ func (r *run) show(ctx context.Context, w io.Writer, asJSON bool) error {
 		return r.check(ctx, result)
 	}
 	return nil
-}
-
-// code returns a digest of the modules' code and the provider versions.
-func (r *run) code() (string, error) {
-	files, err := r.module.Code()
-	if err != nil {
-		return "", err
-	}
-	providers, err := r.lock.Versions()
-	return plan.Digest(r.DigestKey, slices.Concat(files, providers)...), err
 }

@@ -69,7 +69,9 @@ func (r *run) pushRescued(ctx context.Context) error {
 	}
 	err = r.push(ctx, s)
 	if f, ok := errors.AsType[*failure](err); ok && f.Kind == protocol.FailedEngine {
-		return errRescue
+		refused := *errRescue
+		refused.Credentials = f.Credentials
+		return &refused
 	}
 	return err
 }

@@ -12,6 +12,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/driftsafe/driftsafe/internal/fetch"
 	"github.com/driftsafe/driftsafe/internal/protocol"
 	"github.com/driftsafe/driftsafe/internal/runner/engine"
 	"github.com/driftsafe/driftsafe/internal/runner/module"
@@ -46,6 +47,8 @@ type run struct {
 	module *module.Module
 	inputs *module.Inputs
 	lock   *module.Lock
+	// sourceFiles lists the source as it was fetched. It is nil for a git checkout.
+	sourceFiles fetch.FileList
 	// mirror is nil for a module with its own backend.
 	mirror *mirror
 

@@ -62,15 +62,24 @@ func (r *run) setUp(ctx context.Context, pending *errgroup.Group) error {
 	if err := r.placeState(stored); err != nil {
 		return err
 	}
-	if err := r.initialize(ctx, binary); err != nil {
+	if err := r.listSource(); err != nil {
+		return err
+	}
+	var initializing errgroup.Group
+	initializing.Go(func() error { return r.sourceFiles.ComputeIDs(r.dirs.source()) })
+	initializing.Go(func() error { return r.initialize(ctx, binary) })
+	if err := initializing.Wait(); err != nil {
 		return err
 	}
 	locked, err := r.lock.Locked()
 	if err != nil {
 		return err
 	}
-	r.setup = &protocol.Setup{Took: time.Since(started), EngineVersion: binary.Version, Backend: r.backend(), Locked: locked}
-	if remote := r.Module.Source.Remote; remote != nil && remote.Kind == source.Git && !r.Module.Source.Archive {
+	r.setup = &protocol.Setup{
+		Took: time.Since(started), EngineVersion: binary.Version, Backend: r.backend(), Locked: locked,
+		EphemeralVariables: r.module.EphemeralVariables(),
+	}
+	if r.isCheckout() {
 		pending.Go(func() error { return r.addUses(ctx) })
 	}
 	return nil

@@ -5,6 +5,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/driftsafe/driftsafe/internal/runner/module"
 )
 
 // moduleJSON is a module as a plan's JSON has it. That leaves out locals, dynamic blocks and when a provisioner runs.
@@ -26,24 +28,21 @@ type resourceJSON struct {
 type configuration struct {
 	// resources holds the blocks by address, without instance keys.
 	resources map[string]resourceJSON
-	// code is nil if the files could not be read. Each answer is then the cautious one.
-	code *code
+	// blocks has what only the modules' files say about those blocks.
+	blocks map[string]module.Resource
 }
 
-func newConfiguration(root moduleJSON, moduleDir string) *configuration {
-	c := &configuration{resources: map[string]resourceJSON{}}
+func newConfiguration(root moduleJSON, blocks map[string]module.Resource) *configuration {
+	c := &configuration{resources: map[string]resourceJSON{}, blocks: blocks}
 	c.add("", root)
-	if read, err := readCode(moduleDir); err == nil {
-		c.code = read
-	}
 	return c
 }
 
-func (c *configuration) add(prefix string, module moduleJSON) {
-	for _, r := range module.Resources {
+func (c *configuration) add(prefix string, m moduleJSON) {
+	for _, r := range m.Resources {
 		c.resources[prefix+r.Address] = r
 	}
-	for name, call := range module.Calls {
+	for name, call := range m.Calls {
 		c.add(prefix+"module."+name+".", call.Module)
 	}
 }
@@ -54,22 +53,14 @@ func blockAddress(address string) string { return instanceKey.ReplaceAllString(a
 
 func (c *configuration) provisioned(address string) bool {
 	block := blockAddress(address)
-	return len(c.resources[block].Provisioners) > 0 && (c.code == nil || !c.code.onlyOnDestroy(block))
-}
-
-// variablesRead returns a test for the root variables that provider blocks and provisioners read.
-func (c *configuration) variablesRead() func(name string) bool {
-	if c.code == nil {
-		return func(string) bool { return true }
-	}
-	reached := c.code.reached()
-	return func(name string) bool { return reached["var."+name] }
+	onlyOnDestroy := c.blocks[block].ProvisionsOnDestroy && !c.blocks[block].ProvisionsOnCreate
+	return len(c.resources[block].Provisioners) > 0 && !onlyOnDestroy
 }
 
 // sets says whether a resource's block sets the attribute that the names lead to, or one around it.
 func (c *configuration) sets(address string, names []string) bool {
 	block := blockAddress(address)
-	if c.code != nil && slices.ContainsFunc(names, func(name string) bool { return slices.Contains(c.code.dynamic[block], name) }) {
+	if slices.ContainsFunc(names, func(name string) bool { return slices.Contains(c.blocks[block].DynamicBlocks, name) }) {
 		return true
 	}
 	return blockSets(decode(c.resources[block].Expressions), names)

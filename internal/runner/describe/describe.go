@@ -11,6 +11,8 @@ import (
 	"strings"
 
 	"github.com/driftsafe/driftsafe/internal/plan"
+	"github.com/driftsafe/driftsafe/internal/runner/engine"
+	"github.com/driftsafe/driftsafe/internal/runner/module"
 	"github.com/driftsafe/driftsafe/internal/runner/redact"
 )
 
@@ -24,8 +26,12 @@ type Input struct {
 	Key []byte
 	// ModuleDir is the initialized root module.
 	ModuleDir string
-	// Code is a digest of the modules' code and the provider versions.
-	Code string
+	// FilesDigest is a digest of the provider versions, and of the files that the module reads or runs.
+	FilesDigest string
+	// Resources has the modules' resource blocks. If one is missing, the description assumes the worst about it.
+	Resources map[string]module.Resource
+	// IgnoredVariables names the root variables whose values are no part of the plan's Configuration.
+	IgnoredVariables []string
 	// SecretVariables names the variables that are secret even if the module does not declare them sensitive.
 	SecretVariables []string
 	// Masker holds the secrets known so far. Describe adds the plan's own.
@@ -64,7 +70,7 @@ func Describe(in Input) (*Description, error) {
 		return nil, fmt.Errorf("reading the plan's JSON: %w", err)
 	}
 	d := &describer{Input: in, document: doc, shown: map[string]string{}}
-	d.configuration = newConfiguration(doc.root, in.ModuleDir)
+	d.configuration = newConfiguration(doc.root, in.Resources)
 	// All secrets must be known before the first path is written.
 	d.learnSecrets()
 
@@ -91,8 +97,11 @@ func (d *describer) describeChanges() ([]plan.Change, error) {
 		}
 		changes = append(changes, change)
 	}
+	for _, i := range d.invocations {
+		changes = append(changes, d.describeInvocation(i))
+	}
 	slices.SortFunc(changes, func(a, b plan.Change) int {
-		return cmp.Or(strings.Compare(a.Address, b.Address), strings.Compare(a.Deposed, b.Deposed))
+		return cmp.Or(strings.Compare(a.Address, b.Address), strings.Compare(a.Deposed, b.Deposed), engine.CompareTriggers(a, b))
 	})
 	return changes, nil
 }
@@ -156,10 +165,9 @@ func (d *describer) outputFields() []plan.Field {
 
 // configurationDigest covers what decides the effect of an apply, but does not show in a plan's changes.
 func (d *describer) configurationDigest() string {
-	parts := []string{"configuration", d.Code}
-	reads := d.configuration.variablesRead()
+	parts := []string{"configuration", d.FilesDigest}
 	for _, name := range slices.Sorted(maps.Keys(d.variables)) {
-		if reads(name) && !d.secretVariable(name) {
+		if !slices.Contains(d.IgnoredVariables, name) {
 			parts = append(parts, name, encode(decode(d.variables[name].Value)))
 		}
 	}

@@ -14,11 +14,12 @@ const noOp = "no-op"
 
 // document is what is kept of show -json. Untouched resources leave only their secrets behind.
 type document struct {
-	variables map[string]struct{ Value json.RawMessage }
-	changes   []*resourceChange
-	drift     map[instance]*resourceChange
-	outputs   map[string]valueChange
-	root      moduleJSON
+	variables   map[string]struct{ Value json.RawMessage }
+	changes     []*resourceChange
+	invocations []invocation
+	drift       map[instance]*resourceChange
+	outputs     map[string]valueChange
+	root        moduleJSON
 	// releases lists the Helm releases, untouched ones too.
 	releases []*resourceChange
 	secrets  secrets
@@ -86,6 +87,8 @@ func readDocument(r io.Reader) (*document, error) {
 			return s.Decode(&doc.outputs)
 		case "resource_changes":
 			return decodeEach(s, doc.addChange)
+		case "action_invocations":
+			return decodeEach(s, doc.addInvocation)
 		case "resource_drift":
 			return decodeEach(s, doc.addDrift)
 		case "configuration":
@@ -198,7 +201,7 @@ func (s stream) module(visit func(storedResource)) error {
 	})
 }
 
-func decodeEach[T resourceChange | storedResource](s stream, visit func(T)) error {
+func decodeEach[T resourceChange | storedResource | invocation](s stream, visit func(T)) error {
 	return s.each('[', func() error {
 		var item T
 		if err := s.Decode(&item); err != nil {

@@ -15,6 +15,7 @@ import (
 	"github.com/driftsafe/driftsafe/internal/plan"
 	"github.com/driftsafe/driftsafe/internal/protocol"
 	"github.com/driftsafe/driftsafe/internal/runner/describe"
+	rootmodule "github.com/driftsafe/driftsafe/internal/runner/module"
 	"github.com/driftsafe/driftsafe/internal/runner/redact"
 )
 
@@ -26,7 +27,12 @@ func read(tb testing.TB, members, text string) *describe.Description {
 func readIn(tb testing.TB, dir, members, text string) *describe.Description {
 	tb.Helper()
 	document := strings.NewReader(`{"format_version": "1.2", ` + members + `}`)
-	d, err := describe.Describe(describe.Input{JSON: document, Text: text, Key: key, ModuleDir: dir})
+	in := describe.Input{JSON: document, Text: text, Key: key, ModuleDir: dir}
+	if code, err := rootmodule.Load(dir, ".", false); err == nil {
+		in.Resources, err = code.Resources()
+		must(tb, err)
+	}
+	d, err := describe.Describe(in)
 	must(tb, err)
 	return d
 }

@@ -216,7 +216,7 @@ module "outer" {
   unread   = var.unread
 }
 `
-	for _, name := range []string{"host", "command", "unread", "secret"} {
+	for _, name := range []string{"host", "command", "unread", "secret", "unused"} {
 		root += fmt.Sprintf("variable %q { default = \"\" }\n", name)
 	}
 	m.write("main.tf", "\ufeff"+strings.ReplaceAll(root, "\n", "\r\n"))
@@ -239,7 +239,7 @@ resource "terraform_data" "bye" {
 }`)
 	m.run("init")
 	base := m.plan()
-	for variable, counts := range map[string]bool{"host": true, "command": true, "unread": false, "secret": false, "marked": false} {
+	for variable, counts := range map[string]bool{"host": true, "command": true, "unread": true, "secret": true, "marked": true, "unused": false} {
 		if moved := m.plan("-var="+variable+"=other").Plan.Configuration != base.Plan.Configuration; moved != counts {
 			t.Errorf("changing %s moved the configuration: %v", variable, moved)
 		}
@@ -251,4 +251,45 @@ resource "terraform_data" "bye" {
 		}
 	}
 	wantLines(t, provisioned, `module.outer["a].\"b"].module.inner[0].terraform_data.hello[0]`)
+}
+
+func TestInvokedActions(t *testing.T) {
+	m, cloud := newModule(t, terraform), faketest.Start(t)
+	m.write("main.tf", faketest.Header(cloud)+`
+data "fake_token" "t" {}
+module "m" {
+  source = "./m"
+  token  = data.fake_token.t.token
+}`)
+	m.write("m/main.tf", `
+variable "token" {}
+resource "terraform_data" "first" {}
+action "local_command" "run" {
+  count = 1
+  config {
+    command   = "echo"
+    arguments = [sensitive("canary-a"), nonsensitive(sensitive("canary-a")), var.token, terraform_data.first.id]
+  }
+}
+resource "terraform_data" "second" {
+  lifecycle {
+    action_trigger {
+      events  = [after_create]
+      actions = [action.local_command.run[0], action.local_command.run[0]]
+    }
+  }
+}
+terraform {
+  required_providers {
+    local = { source = "hashicorp/local" }
+  }
+}`)
+	m.run("init")
+	p := describe.Probe(m.plan(), m.plan())
+	const address = "module.m.action.local_command.run[0]"
+	wantLines(t, summary(p), "invoke "+address, "invoke "+address, "create module.m.terraform_data.first", "create module.m.terraform_data.second")
+	c := p.Changes[1]
+	wantLines(t, []string{c.Type, c.TriggeredBy, c.TriggerEvent}, "local_command", "module.m.terraform_data.second", "after_create")
+	wantLines(t, paths(c.Fields, ""), ".arguments[0]", ".arguments[1]", ".arguments[2] unstable", ".arguments[3] unknown", ".command")
+	wantText(t, p, `action "local_command" "run"`)
 }

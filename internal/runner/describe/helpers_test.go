@@ -12,6 +12,7 @@ import (
 
 	"github.com/driftsafe/driftsafe/internal/plan"
 	"github.com/driftsafe/driftsafe/internal/runner/describe"
+	rootmodule "github.com/driftsafe/driftsafe/internal/runner/module"
 	"github.com/driftsafe/driftsafe/internal/testtool"
 	"github.com/driftsafe/driftsafe/test/fakecloud/faketest"
 )
@@ -86,9 +87,14 @@ func (m *module) apply(args ...string) {
 func (m *module) plan(args ...string) *describe.Description {
 	m.t.Helper()
 	m.run(append([]string{"plan", "-no-color", "-out=plan"}, args...)...)
+	code, err := rootmodule.Load(m.dir, ".", strings.HasPrefix(filepath.Base(m.engine), "tofu"))
+	must(m.t, err)
+	resources, err := code.Resources()
+	must(m.t, err)
 	d, err := describe.Describe(describe.Input{
 		JSON: strings.NewReader(m.run("show", "-json", "plan")), Text: m.run("show", "-no-color", "plan"),
-		Key: key, ModuleDir: m.dir, Code: "code", SecretVariables: m.secrets,
+		Key: key, ModuleDir: m.dir, FilesDigest: "files", Resources: resources, IgnoredVariables: code.IgnoredVariables(),
+		SecretVariables: m.secrets,
 	})
 	must(m.t, err)
 	whole, err := json.Marshal(d.Plan)

@@ -10,9 +10,9 @@ import (
 // Probe compares two plans of the same inputs. It returns a copy of the second that says what differed. A field that
 // only the first had is listed too, as the first had it, unless the second leaves its whole object or plan alone.
 func Probe(first, second *Description) *plan.Plan {
-	earlier := map[instance][]plan.Field{}
+	earlier := map[changeKey][]plan.Field{}
 	for _, change := range first.Plan.Changes {
-		earlier[instance{change.Address, change.Deposed}] = change.Fields
+		earlier[keyOf(change)] = change.Fields
 	}
 	probed := *second.Plan
 	probed.Probed = true
@@ -22,10 +22,10 @@ func Probe(first, second *Description) *plan.Plan {
 	probed.Changes = slices.Clone(probed.Changes)
 	for i := range probed.Changes {
 		change := &probed.Changes[i]
-		if change.Action != plan.Update && !change.Action.Creates() {
+		if change.Action != plan.Update && change.Action != plan.Invoke && !change.Action.Creates() {
 			continue
 		}
-		change.Fields = compare(earlier[instance{change.Address, change.Deposed}], change.Fields)
+		change.Fields = compare(earlier[keyOf(*change)], change.Fields)
 		if now, ok := second.releases[change.Address]; ok {
 			then := first.releases[change.Address]
 			change.InputsMoved = now.arguments == "" || now.arguments != then.arguments
@@ -33,6 +33,13 @@ func Probe(first, second *Description) *plan.Plan {
 		}
 	}
 	return &probed
+}
+
+// changeKey finds the same change in another plan.
+type changeKey struct{ address, deposed, triggeredBy, triggerEvent string }
+
+func keyOf(c plan.Change) changeKey {
+	return changeKey{c.Address, c.Deposed, c.TriggeredBy, c.TriggerEvent}
 }
 
 func compare(first, second []plan.Field) []plan.Field {

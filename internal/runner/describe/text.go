@@ -48,7 +48,11 @@ func outline(p *plan.Plan) string {
 	var out strings.Builder
 	out.WriteString(outlineNotice)
 	for _, change := range p.Changes {
-		fmt.Fprintf(&out, "  %s %s\n", change.Action, change.Address)
+		fmt.Fprintf(&out, "  %s %s", change.Action, change.Address)
+		if change.TriggeredBy != "" {
+			fmt.Fprintf(&out, " (%s of %s)", change.TriggerEvent, change.TriggeredBy)
+		}
+		out.WriteString("\n")
 		for _, field := range change.Fields {
 			fmt.Fprintf(&out, "      %s\n", field.Path)
 		}
@@ -85,6 +89,9 @@ type censor struct {
 
 // withholdHelmValues reports false unless it found every release, and every copy of Helm's documents.
 func (d *describer) withholdHelmValues() (text string, complete bool) {
+	if slices.ContainsFunc(d.invocations, func(i invocation) bool { return d.copies(i.asCreate().Change.values()) }) {
+		return "", false // Values are only withheld from resources and outputs, not from an action's configuration.
+	}
 	c := &censor{describer: d, planned: map[instance]*resourceChange{}, unseen: map[*resourceChange]bool{}}
 	for _, r := range d.changes {
 		c.planned[r.instance()] = r

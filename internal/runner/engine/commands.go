@@ -89,14 +89,14 @@ func (e *Engine) Apply(ctx context.Context, o Options, finished func(Finished)) 
 		switch {
 		case ev.State != nil:
 			a.Dumped = ev.State
-		case ev.Type == "planned_change":
+		case ev.Type == "planned_change", ev.Type == "planned_action_invocation":
 			ev.Message = "" // The log has it from the plan.
 		case ev.Type == "apply_start":
 			working = true
 		case ev.Type == "change_summary", ev.Diagnostic != nil && ev.Diagnostic.IsError():
 			working = false
 		case ev.Type == "apply_complete" && ev.Hook.Resource.managed():
-			if action := actions[ev.Hook.Action]; action == plan.Update || action.Creates() || action.Destroys() {
+			if action := actions[string(ev.Hook.Action)]; action == plan.Update || action.Creates() || action.Destroys() {
 				finished(Finished{Address: ev.Hook.Resource.Address, ID: ev.Hook.ID, Action: action})
 			}
 		}

@@ -27,24 +27,26 @@ type event struct {
 		Importing *skipped `json:"importing"`
 	} `json:"change"`
 	Hook struct {
-		Resource resource `json:"resource"`
-		Action   string   `json:"action"`
-		ID       string   `json:"id_value"`
-		Elapsed  float64  `json:"elapsed_seconds"`
+		Resource resource   `json:"resource"`
+		Action   hookAction `json:"action"`
+		ID       string     `json:"id_value"`
+		Elapsed  float64    `json:"elapsed_seconds"`
 	} `json:"hook"`
-	Summary *tally `json:"changes"`
-	Outputs map[string]struct {
+	Invocation invocation `json:"invocation"`
+	Summary    *tally     `json:"changes"`
+	Outputs    map[string]struct {
 		Action string `json:"action"`
 	} `json:"outputs"`
 	// State is the whole state, which the engine prints when it can save it nowhere.
 	State json.RawMessage `json:"state"`
 }
 
-// tally counts a plan's creates, updates and deletes.
+// tally counts a plan's creates, updates, deletes and invoked actions.
 type tally struct {
 	Add    int `json:"add"`
 	Change int `json:"change"`
 	Remove int `json:"remove"`
+	Invoke int `json:"action_invocation"`
 }
 
 type resource struct {
@@ -73,7 +75,7 @@ var verbs = map[string][2]string{
 // line returns the event for the log, with no id and no value, or "" to leave it out.
 func (e *event) line() string {
 	address, elapsed := e.Hook.Resource.Address, time.Duration(e.Hook.Elapsed)*time.Second
-	verb, known := verbs[e.Hook.Action]
+	verb, known := verbs[string(e.Hook.Action)]
 	if !known {
 		verb = [2]string{"Working", "Work"}
 	}
@@ -160,6 +162,8 @@ func (o *outline) see(e *event) {
 				o.outputs = append(o.outputs, plan.Field{Path: name})
 			}
 		}
+	case e.Type == "planned_action_invocation":
+		o.changes = append(o.changes, e.Invocation.change())
 	case e.Type == "planned_change" && c.Resource.managed():
 		change := plan.Change{
 			Address: c.Resource.Address, Type: c.Resource.Type, MovedFrom: c.Previous.Address, Tainted: c.Reason == "tainted",
@@ -185,6 +189,9 @@ func (o *outline) addsUp() bool {
 		if c.Action == plan.Update {
 			seen.Change++
 		}
+		if c.Action == plan.Invoke {
+			seen.Invoke++
+		}
 	}
 	return o.summary != nil && seen == *o.summary
 }
@@ -196,7 +203,7 @@ func (o *outline) plan() *plan.Plan {
 	// The stream has no deposed keys, but a deposed object is only ever deleted or forgotten, and sorts last.
 	last := func(c plan.Change) int { return slices.Index([]plan.Action{plan.Delete, plan.Forget}, c.Action) }
 	slices.SortFunc(o.changes, func(a, b plan.Change) int {
-		return cmp.Or(cmp.Compare(a.Address, b.Address), cmp.Compare(last(a), last(b)))
+		return cmp.Or(cmp.Compare(a.Address, b.Address), cmp.Compare(last(a), last(b)), CompareTriggers(a, b))
 	})
 	return &plan.Plan{Changes: o.changes, Outputs: o.outputs}
 }

@@ -17,8 +17,14 @@ import (
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 )
 
-// downloaded lists the folders of the modules that init installed and Load did not read.
-func (m *Module) downloaded() ([]string, error) {
+// installedModule is a module call, as init lists it.
+type installedModule struct {
+	// Key is the names of the calls that lead to it, joined by dots. Dir is its folder.
+	Key, Dir string
+}
+
+// installedModules lists every module call, with absolute folders. Call it after init.
+func (m *Module) installedModules() ([]installedModule, error) {
 	data, err := os.ReadFile(filepath.Join(m.Dir, DataDir, "modules", "modules.json"))
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, nil
@@ -26,34 +32,62 @@ func (m *Module) downloaded() ([]string, error) {
 	if err != nil {
 		return nil, err
 	}
-	var manifest struct{ Modules []struct{ Dir string } }
-	if err := json.Unmarshal(data, &manifest); err != nil {
+	var list struct{ Modules []installedModule }
+	if err := json.Unmarshal(data, &list); err != nil {
 		return nil, fmt.Errorf("reading the list of installed modules: %w", err)
 	}
-	var dirs []string
-	for _, installed := range manifest.Modules {
-		dir := installed.Dir
-		if !filepath.IsAbs(dir) {
-			dir = filepath.Join(m.Dir, dir)
+	for i, call := range list.Modules {
+		if !filepath.IsAbs(call.Dir) {
+			list.Modules[i].Dir = filepath.Join(m.Dir, call.Dir)
 		}
-		if !m.loaded(dir) {
-			dirs = append(dirs, dir)
+	}
+	return slices.DeleteFunc(list.Modules, func(call installedModule) bool { return call.Key == "" }), nil
+}
+
+// downloadedDirs lists the folders of the modules that init installed and Load did not read.
+func (m *Module) downloadedDirs() ([]string, error) {
+	installed, err := m.installedModules()
+	var dirs []string
+	for _, call := range installed {
+		if !m.loaded(call.Dir) {
+			dirs = append(dirs, call.Dir)
 		}
 	}
 	slices.Sort(dirs)
-	return slices.Compact(dirs), nil
+	return slices.Compact(dirs), err
 }
 
-// Code returns a digest of each configuration file of every module, whatever its line endings. Call it after init.
-func (m *Module) Code() ([]string, error) {
-	dirs, err := m.downloaded()
+// allFolders returns the folders of the local modules, and then those of the downloaded ones. It parses each only once.
+func (m *Module) allFolders() ([]*folder, error) {
+	dirs, err := m.downloadedDirs()
+	if err != nil {
+		return nil, err
+	}
+	m.downloadedMu.Lock()
+	defer m.downloadedMu.Unlock()
+	folders := slices.Clone(m.folders)
+	for _, dir := range dirs {
+		if m.downloaded[dir] == nil {
+			if m.downloaded[dir], err = m.readFolder(dir); err != nil {
+				return nil, err
+			}
+		}
+		folders = append(folders, m.downloaded[dir])
+	}
+	return folders, nil
+}
+
+// codeDigests returns a digest of each configuration file of every module, by its name in the source. Line endings
+// make no difference. Call it after init.
+func (m *Module) codeDigests() (map[string][sha256.Size]byte, error) {
+	dirs, err := m.downloadedDirs()
 	if err != nil {
 		return nil, err
 	}
 	for _, f := range m.folders {
 		dirs = append(dirs, f.dir)
 	}
-	var digests []string
+	digests := map[string][sha256.Size]byte{}
 	for _, dir := range dirs {
 		names, err := configFiles(dir, m.tofu)
 		if err != nil {
@@ -65,7 +99,7 @@ func (m *Module) Code() ([]string, error) {
 			if err != nil {
 				return nil, err
 			}
-			digests = append(digests, fmt.Sprintf("%s %x", m.relative(file), sha256.Sum256(clean(data))))
+			digests[m.relative(file)] = sha256.Sum256(clean(data))
 		}
 	}
 	return digests, nil

@@ -70,7 +70,8 @@ func (m *Module) readFolder(dir string) (*folder, error) {
 
 var configName = regexp.MustCompile(`^([^.].*)\.(tf|tofu)(\.json)?$`)
 
-// configFiles lists the files that the engine loads from dir, in its order.
+// configFiles lists the files that the engine loads from dir, in its order. Terraform never reads a .tofu file.
+// OpenTofu reads x.tofu in place of x.tf, and x.tofu.json in place of x.tf.json.
 func configFiles(dir string, tofu bool) ([]string, error) {
 	entries, err := os.ReadDir(dir)
 	if err != nil {
@@ -83,7 +84,7 @@ func configFiles(dir string, tofu bool) ([]string, error) {
 			continue
 		}
 		stem, forTofu := match[1], match[2] == "tofu"
-		shadow := func(other os.DirEntry) bool { return other.Name() == stem+".tofu"+match[3] }
+		shadow := func(other os.DirEntry) bool { return other.Name() == stem+".tofu"+match[3] && !other.IsDir() }
 		switch {
 		case forTofu && !tofu, !forTofu && tofu && slices.ContainsFunc(entries, shadow):
 		case stem == "override" || strings.HasSuffix(stem, "_override"):

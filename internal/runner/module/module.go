@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/hashicorp/hcl/v2"
 	"github.com/zclconf/go-cty/cty"
@@ -32,6 +33,10 @@ type Module struct {
 	root    string // of the source
 	tofu    bool
 	folders []*folder // the root module's comes first
+
+	// downloaded has the downloaded modules that were parsed so far, by folder.
+	downloaded   map[string]*folder
+	downloadedMu sync.Mutex
 }
 
 // SpecError is an input that does not fit the source. Its text holds no value.
@@ -82,7 +87,7 @@ func Load(root, dir string, tofu bool) (*Module, error) {
 	if _, err := os.Stat(filepath.Join(abs, "terragrunt.hcl")); err == nil {
 		return nil, specErrorf("The folder %q holds terragrunt.hcl, and Terragrunt is not supported. Set source.path to a plain root module.", dir)
 	}
-	m := &Module{Dir: abs, Variables: map[string]Variable{}, root: root, tofu: tofu}
+	m := &Module{Dir: abs, Variables: map[string]Variable{}, root: root, tofu: tofu, downloaded: map[string]*folder{}}
 	if err := m.load(abs); err != nil {
 		return nil, err
 	}

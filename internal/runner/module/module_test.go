@@ -11,6 +11,7 @@ import (
 
 	"pgregory.net/rapid"
 
+	"github.com/driftsafe/driftsafe/internal/fetch"
 	"github.com/driftsafe/driftsafe/internal/protocol"
 )
 
@@ -153,6 +154,7 @@ func TestContained(t *testing.T) {
 		`locals { a = fileset(path.module, var.v) }`:                false,
 		`locals { a = templatefile("reader.tpl", {}) }`:             false,
 		`resource "helm_release" "a" { chart = local.chart }`:       false,
+		`action "local_command" "a" {}`:                             false,
 		`data "external" "a" {}`:                                    false,
 		`variable "v" { default = "../x" }`:                         false,
 		"resource \"a\" \"a\" {\n provisioner \"local-exec\" {}\n}": false,
@@ -197,18 +199,6 @@ func TestRequirementsChangeOnlyWithWhatInitReads(t *testing.T) {
 	}
 }
 
-func TestCodeIgnoresLineEndingsAndOtherFiles(t *testing.T) {
-	code := func(files ...string) []string {
-		digests, err := load(t, append(files, "app/main.tf", `module "m" { source = "../m" }`)...).Code()
-		must(t, err)
-		return digests
-	}
-	plain := code("m/main.tf", "locals {\n}\n")
-	if !slices.Equal(plain, code("m/main.tf", "locals {\r\n}\r\n", "m/README.md", "")) || slices.Equal(plain, code("m/main.tf", "")) {
-		t.Error("the digests do not follow the code alone")
-	}
-}
-
 func FuzzModule(f *testing.F) {
 	f.Add("variable \"v\" { type = any }\nlocals { a = file(\"${path.module}/a\") }\nterraform {\n backend \"s3\" { a = 1 }\n}", `{a = [1]}`)
 	f.Add(`variable "v" { type = any }`, `1/0`)
@@ -225,7 +215,10 @@ func FuzzModule(f *testing.F) {
 		if err != nil {
 			return
 		}
-		in.Contained()
+		files, err := fetch.ListFolder(m.root, ".", m.IsGenerated)
+		must(t, errors.Join(err, files.ComputeIDs(m.root)))
+		_, err = in.FileDigests(files, nil)
+		must(t, err)
 		if data, err := in.File(); err != nil || !json.Valid(data) {
 			t.Errorf("got the var file %s: %v", data, err)
 		}

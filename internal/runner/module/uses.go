@@ -20,7 +20,7 @@ var (
 	readsFile   = regexp.MustCompile(`^(core::)?(file\w*|templatefile)$`)
 	callsReader = regexp.MustCompile(`\b(file\w*|templatefile)\s*\(`)
 	// runsCommand matches the blocks and resource types that run a program, which can read anything.
-	runsCommand = regexp.MustCompile(`^(provisioner|external|shell_\w+|toolbox_external|terragrunt_\w+|ansible_playbook)$`)
+	runsCommand = regexp.MustCompile(`^(provisioner|external|local_command|shell_\w+|toolbox_external|terragrunt_\w+|ansible_playbook)$`)
 	// namesPath matches the arguments by which well-known providers take a local path.
 	namesPath = regexp.MustCompile(`^(filename|source|source_dir|source_file|chart|context|dockerfile|working_dir|config_path|pattern|binary_path)$`)
 	// refersOn matches the files by which a provider's tool finds more files.
@@ -51,21 +51,12 @@ func (m *Module) Downloads() bool {
 // module Downloads, call it after init.
 func (in *Inputs) Contained() bool {
 	m := in.module
-	downloaded, err := m.downloaded()
+	folders, err := m.allFolders()
 	if err != nil || in.climbs {
 		return false
 	}
-	for _, f := range m.folders {
-		if !m.contained(f) || refersOutside(f.dir) {
-			return false
-		}
-	}
-	for _, dir := range downloaded {
-		if f, err := m.readFolder(dir); err != nil || !m.contained(f) {
-			return false
-		}
-	}
-	return true
+	return !slices.ContainsFunc(folders, func(f *folder) bool { return !m.contained(f) }) &&
+		!slices.ContainsFunc(m.folders, func(f *folder) bool { return refersOutside(f.dir) })
 }
 
 func (m *Module) contained(f *folder) bool {
@@ -90,7 +81,7 @@ func (m *Module) contained(f *folder) bool {
 }
 
 func (m *Module) blockContained(f *folder, b *hclsyntax.Block) bool {
-	isResource := b.Type == "resource" || b.Type == "data" || b.Type == "ephemeral"
+	isResource := b.Type == "resource" || b.Type == "data" || b.Type == "ephemeral" || b.Type == "action"
 	if runsCommand.MatchString(b.Type) || isResource && len(b.Labels) > 0 && runsCommand.MatchString(b.Labels[0]) {
 		return false
 	}

@@ -61,6 +61,8 @@ type Inputs struct {
 	module *Module
 	values map[string]json.RawMessage
 	secret map[string]bool
+	// implicit has the values that the engine finds by itself: defaults, TF_VAR_* and the var files that it always reads.
+	implicit map[string]json.RawMessage
 	// climbs says that some value may be a path to a parent folder.
 	climbs bool
 }
@@ -72,7 +74,7 @@ func (m *Module) Inputs(environ, varFiles []string, values []protocol.Value) (*I
 	if err := in.noteImplicit(environ); err != nil {
 		return nil, err
 	}
-	clear(in.values)
+	in.implicit, in.values = in.values, map[string]json.RawMessage{}
 	for _, name := range varFiles {
 		if err := in.setPath(name); err != nil {
 			return nil, err
@@ -98,6 +100,9 @@ func (in *Inputs) noteImplicit(environ []string) error {
 	if err != nil {
 		return err
 	}
+	// The engine reads terraform.tfvars first, and then the other files by name.
+	isAuto := func(e os.DirEntry) int { return strings.Count(e.Name(), ".auto.tfvars") }
+	slices.SortStableFunc(entries, func(a, b os.DirEntry) int { return isAuto(a) - isAuto(b) })
 	for _, e := range entries {
 		if name := strings.TrimSuffix(e.Name(), ".json"); name == "terraform.tfvars" || strings.HasSuffix(name, ".auto.tfvars") {
 			data, err := in.module.readFile(e.Name())
