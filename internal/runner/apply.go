@@ -14,6 +14,7 @@ import (
 	"github.com/driftsafe/driftsafe/internal/plan"
 	"github.com/driftsafe/driftsafe/internal/protocol"
 	"github.com/driftsafe/driftsafe/internal/runner/engine"
+	"github.com/driftsafe/driftsafe/internal/tfstate"
 )
 
 // apply takes StepApply. However the engine ends, the state is safe before it returns.
@@ -43,7 +44,7 @@ func (r *run) apply(stepCtx context.Context, report *protocol.Report) error {
 
 	notSaved, saveErr := r.secureState(stepCtx, applied)
 	var (
-		state    *engine.State
+		state    *tfstate.State
 		stateErr error
 	)
 	if saveErr == nil {
@@ -119,7 +120,7 @@ func isPersistError(d diagnose.Diagnostic) bool {
 }
 
 // applyFindings returns an apply's findings, with what state, which may be nil, and the plan say of their objects.
-func (r *run) applyFindings(ctx context.Context, saved *savedPlan, diagnostics []diagnose.Diagnostic, state *engine.State) []protocol.Finding {
+func (r *run) applyFindings(ctx context.Context, saved *savedPlan, diagnostics []diagnose.Diagnostic, state *tfstate.State) []protocol.Finding {
 	list := findings(diagnostics, resourceAddresses(saved.outline))
 	if state == nil {
 		return list

@@ -18,8 +18,8 @@ import (
 	"time"
 
 	"github.com/driftsafe/driftsafe/internal/protocol"
-	"github.com/driftsafe/driftsafe/internal/runner/engine"
 	"github.com/driftsafe/driftsafe/internal/testtool"
+	"github.com/driftsafe/driftsafe/internal/tfstate"
 	"github.com/driftsafe/driftsafe/test/fakecloud/faketest"
 )
 
@@ -286,16 +286,16 @@ func (p *pod) exitsCleanly() {
 }
 
 // stored returns the state that was last PUT to a route, or an empty one.
-func (p *pod) stored(route string) *engine.State {
+func (p *pod) stored(route string) *tfstate.State {
 	p.t.Helper()
 	var body []byte
 	p.with(func(h *held) { body = h.bodies[route] })
 	if body == nil {
-		return &engine.State{}
+		return &tfstate.State{}
 	}
 	plain, err := gzip.NewReader(bytes.NewReader(body))
 	must(p.t, err)
-	state, err := engine.ReadState(plain)
+	state, err := tfstate.Read(plain)
 	must(p.t, err)
 	return state
 }

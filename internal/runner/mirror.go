@@ -13,7 +13,7 @@ import (
 	"github.com/klauspost/compress/gzip"
 	"golang.org/x/sync/errgroup"
 
-	"github.com/driftsafe/driftsafe/internal/runner/engine"
+	"github.com/driftsafe/driftsafe/internal/tfstate"
 )
 
 const (
@@ -26,7 +26,7 @@ const (
 
 // snapshot is one whole version of a state file.
 type snapshot struct {
-	state   *engine.State
+	state   *tfstate.State
 	gzipped []byte
 }
 
@@ -45,7 +45,7 @@ func newSnapshot(data []byte) (*snapshot, error) {
 		_, err = w.Write(data)
 		return errors.Join(err, w.Close())
 	})
-	state, err := engine.ReadState(bytes.NewReader(data))
+	state, err := tfstate.Read(bytes.NewReader(data))
 	if err := errors.Join(err, packing.Wait()); err != nil {
 		return nil, err
 	}
@@ -93,7 +93,7 @@ func (m *mirror) capture() error {
 	}
 	// The start of one version and the end of the next may parse too.
 	if after, err := os.Stat(m.path); err != nil || !sameVersion(before, after) {
-		return engine.ErrNotState
+		return tfstate.ErrNotState
 	}
 	s, err := newSnapshot(data)
 	if err != nil {

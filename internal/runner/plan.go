@@ -17,6 +17,7 @@ import (
 	"github.com/driftsafe/driftsafe/internal/runner/describe"
 	"github.com/driftsafe/driftsafe/internal/runner/engine"
 	"github.com/driftsafe/driftsafe/internal/runner/module"
+	"github.com/driftsafe/driftsafe/internal/tfstate"
 )
 
 // probeGap lets a timestamp in whole seconds move on between the two plans of a probe.
@@ -27,7 +28,7 @@ type savedPlan struct {
 	outline *plan.Plan
 	inputs  *module.Inputs
 	// state is the one that it was made from.
-	state *engine.State
+	state *tfstate.State
 	ended time.Time
 	// description is nil until it is needed.
 	description *describe.Description
@@ -117,7 +118,7 @@ func (r *run) plan(ctx context.Context, how protocol.PlanOptions, report *protoc
 }
 
 // plannedFrom returns the state that a plan was made from, in the cheapest way that there is.
-func (r *run) plannedFrom(ctx context.Context, planned *engine.Planned) (*engine.State, error) {
+func (r *run) plannedFrom(ctx context.Context, planned *engine.Planned) (*tfstate.State, error) {
 	if state := r.managedState(); state != nil {
 		return state, nil
 	}

@@ -17,6 +17,7 @@ import (
 	"github.com/driftsafe/driftsafe/internal/runner/engine"
 	"github.com/driftsafe/driftsafe/internal/runner/module"
 	"github.com/driftsafe/driftsafe/internal/runner/redact"
+	"github.com/driftsafe/driftsafe/internal/tfstate"
 )
 
 const (
@@ -162,7 +163,7 @@ func (r *run) send(life context.Context, report *protocol.Report) (*protocol.Ste
 }
 
 // learn masks a state's secrets from now on.
-func (r *run) learn(state *engine.State) {
+func (r *run) learn(state *tfstate.State) {
 	for _, secret := range state.Secrets {
 		r.masker.AddJSON(secret)
 	}
@@ -170,7 +171,7 @@ func (r *run) learn(state *engine.State) {
 }
 
 // addState puts a state, which may be nil, in a report.
-func (r *run) addState(report *protocol.Report, state *engine.State) {
+func (r *run) addState(report *protocol.Report, state *tfstate.State) {
 	if state == nil {
 		return
 	}

@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"github.com/driftsafe/driftsafe/internal/protocol"
-	"github.com/driftsafe/driftsafe/internal/runner/engine"
+	"github.com/driftsafe/driftsafe/internal/tfstate"
 )
 
 // pullTimeout bounds the reading of a backend's state after a step, which no interrupt cuts short.
@@ -42,7 +42,7 @@ func (r *run) downloadState(ctx context.Context, route string) (*snapshot, error
 	}
 	plain, err := s.open()
 	if err == nil {
-		s.state, err = engine.ReadState(plain)
+		s.state, err = tfstate.Read(plain)
 	}
 	if err != nil {
 		return nil, unreadableState(err.Error())
@@ -129,13 +129,13 @@ func (r *run) storeState() (noRoom, torn bool, err error) {
 }
 
 // managedState returns the managed state, or nil if only the engine can read the state.
-func (r *run) managedState() *engine.State {
+func (r *run) managedState() *tfstate.State {
 	if r.mirror == nil {
 		return nil
 	}
 	switch s := r.mirror.good.Load(); {
 	case s == nil:
-		return &engine.State{}
+		return &tfstate.State{}
 	case s.state.Encrypted:
 		return nil
 	default:
@@ -144,7 +144,7 @@ func (r *run) managedState() *engine.State {
 }
 
 // currentState returns the state as it is now, also after an interrupt.
-func (r *run) currentState() (*engine.State, error) {
+func (r *run) currentState() (*tfstate.State, error) {
 	if state := r.managedState(); state != nil {
 		return state, nil
 	}

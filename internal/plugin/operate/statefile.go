@@ -15,13 +15,12 @@ import (
 	"golang.org/x/text/transform"
 
 	"github.com/driftsafe/driftsafe/internal/plan"
-	"github.com/driftsafe/driftsafe/internal/runner/engine"
+	"github.com/driftsafe/driftsafe/internal/tfstate"
 )
 
 const (
 	// maxStateFileBytes bounds a state file that is read into memory.
 	maxStateFileBytes = 1 << 30
-	stateFormat       = 4
 	gzipMagic         = "\x1f\x8b"
 )
 
@@ -30,37 +29,9 @@ var errEncrypted = fmt.Errorf("%w: OpenTofu encrypted this state; pull it, use `
 // StateFile is a state file of Terraform or OpenTofu.
 type StateFile struct {
 	data []byte
-	head stateHead
-}
-
-// stateHead is the part of a state file that is understood here. An edit keeps all the rest as it is.
-type stateHead struct {
-	Version    int             `json:"version"`
-	Lineage    string          `json:"lineage"`
-	Serial     int64           `json:"serial"`
-	Encryption string          `json:"encryption_version"`
-	Resources  []stateResource `json:"resources"`
-}
-
-type stateResource struct {
-	Module    string `json:"module"`
-	Mode      string `json:"mode"`
-	Type      string `json:"type"`
-	Name      string `json:"name"`
-	Instances []struct {
-		Key engine.InstanceKey `json:"index_key"`
-	} `json:"instances"`
-}
-
-func (r stateResource) address(instance int) string {
-	address := r.Type + "." + r.Name + string(r.Instances[instance].Key)
-	if r.Mode == "data" {
-		address = "data." + address
-	}
-	if r.Module != "" {
-		address = r.Module + "." + address
-	}
-	return address
+	head *tfstate.State
+	// addresses has the address of each instance of each resource, in the file's order.
+	addresses [][]string
 }
 
 // ReadStateFile reads and validates a state file, which may be gzipped.
@@ -88,19 +59,20 @@ func parseStateFile(data []byte) (*StateFile, error) {
 	if len(bytes.TrimSpace(data)) == 0 {
 		return nil, errors.New("the state file is empty; " + hint)
 	}
-	f := &StateFile{data: data}
-	switch err := json.Unmarshal(data, &f.head); {
-	case err != nil:
+	head, addresses, err := tfstate.ReadWithAddresses(bytes.NewReader(data))
+	other, otherFormat := errors.AsType[*tfstate.FormatError](err)
+	switch {
+	case otherFormat && other.Version != 0:
+		return nil, fmt.Errorf("the state has format %d, and format %d is needed; pull it with Terraform 1.x or OpenTofu", other.Version, tfstate.Format)
+	case err != nil && !otherFormat:
 		return nil, fmt.Errorf("this is no state file (%w); %s", err, hint)
-	case f.head.Lineage == "":
-		return nil, errors.New("this is no state file, since it has no lineage; " + hint)
-	case f.head.Version != stateFormat && !f.encrypted():
-		return nil, fmt.Errorf("the state has format %d, and format %d is needed; pull it with Terraform 1.x or OpenTofu", f.head.Version, stateFormat)
+	case otherFormat || head.Lineage == "":
+		return nil, errors.New("this is no state file, since it has no version or no lineage; " + hint)
 	}
-	return f, nil
+	return &StateFile{data: data, head: head, addresses: addresses}, nil
 }
 
-func (f *StateFile) encrypted() bool { return f.head.Encryption != "" }
+func (f *StateFile) encrypted() bool { return f.head.Encrypted }
 
 // Addresses lists the instances that lie within any of some addresses, or with none all instances.
 func (f *StateFile) Addresses(within ...string) ([]string, error) {
@@ -112,9 +84,8 @@ func (f *StateFile) Addresses(within ...string) ([]string, error) {
 		return nil, err
 	}
 	found := []string{}
-	for _, resource := range f.head.Resources {
-		for i := range resource.Instances {
-			address := resource.address(i)
+	for _, resource := range f.addresses {
+		for _, address := range resource {
 			if len(within) == 0 || slices.ContainsFunc(within, func(outer string) bool { return plan.Within(address, outer) }) {
 				found = append(found, address)
 			}
@@ -128,15 +99,8 @@ func (f *StateFile) Addresses(within ...string) ([]string, error) {
 	return slices.Compact(found), nil
 }
 
-// managed counts the managed instances, as the runner does.
-func (f *StateFile) managed() (n int32) {
-	for _, resource := range f.head.Resources {
-		if resource.Mode == "managed" {
-			n += int32(len(resource.Instances))
-		}
-	}
-	return n
-}
+// managed counts the managed instances.
+func (f *StateFile) managed() int32 { return f.head.Resources }
 
 // object is a JSON object whose members stay as they were written.
 type object map[string]json.RawMessage
@@ -173,8 +137,8 @@ func (f *StateFile) without(addresses []string) (*StateFile, error) {
 	}
 	addresses = slices.Sorted(slices.Values(addresses))
 	resources := []object{}
-	for r, resource := range f.head.Resources {
-		if len(resource.Instances) == 0 {
+	for r, resource := range f.addresses {
+		if len(resource) == 0 {
 			continue
 		}
 		var instances, kept []json.RawMessage
@@ -182,7 +146,7 @@ func (f *StateFile) without(addresses []string) (*StateFile, error) {
 			return nil, err
 		}
 		for i, instance := range instances {
-			if _, removed := slices.BinarySearch(addresses, resource.address(i)); !removed {
+			if _, removed := slices.BinarySearch(addresses, resource[i]); !removed {
 				kept = append(kept, instance)
 			}
 		}

@@ -88,6 +88,7 @@ func TestReadsStateAsPeopleSaveIt(t *testing.T) {
 		"\n":                          "empty",
 		sampleState[:90]:              "no state file",
 		`{"format_version":"1.0"}`:    "no lineage",
+		`{"version":4}`:               "no lineage",
 		`{"version":3,"lineage":"l"}`: "format 3",
 		gzipMagic + "x":               "reading the state",
 	} {

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/driftsafe/driftsafe/internal/plan"
+	"github.com/driftsafe/driftsafe/internal/tfstate/jsonstream"
 )
 
 const noOp = "no-op"
@@ -71,11 +72,10 @@ func (c valueChange) values() versions {
 
 func readDocument(r io.Reader) (*document, error) {
 	doc := &document{drift: map[instance]*resourceChange{}, secrets: newSecrets()}
-	s := stream{json.NewDecoder(r)}
-	s.UseNumber()
+	s := jsonstream.New(r)
 	var format string
 	var errored bool
-	err := s.members(func(key string) error {
+	err := s.Members(func(key string) error {
 		switch key {
 		case "format_version":
 			return s.Decode(&format)
@@ -86,19 +86,19 @@ func readDocument(r io.Reader) (*document, error) {
 		case "output_changes":
 			return s.Decode(&doc.outputs)
 		case "resource_changes":
-			return decodeEach(s, doc.addChange)
+			return jsonstream.DecodeEach(s, doc.addChange)
 		case "action_invocations":
-			return decodeEach(s, doc.addInvocation)
+			return jsonstream.DecodeEach(s, doc.addInvocation)
 		case "resource_drift":
-			return decodeEach(s, doc.addDrift)
+			return jsonstream.DecodeEach(s, doc.addDrift)
 		case "configuration":
-			return s.only("root_module", func() error { return s.Decode(&doc.root) })
+			return s.Member("root_module", func() error { return s.Decode(&doc.root) })
 		case "prior_state":
-			return s.only("values", func() error { return s.state(doc.addStored) })
+			return s.Member("values", func() error { return readValues(s, doc.addStored) })
 		case "planned_values":
-			return s.state(func(storedResource) {})
+			return readValues(s, func(storedResource) {}) // Skip would need all of them in memory at once.
 		}
-		return s.skip()
+		return s.Skip()
 	})
 	switch {
 	case err != nil:
@@ -142,72 +142,19 @@ type storedResource struct {
 	Sensitive json.RawMessage `json:"sensitive_values"`
 }
 
-// stream reads a large JSON text, and holds one resource of it at a time.
-type stream struct{ *json.Decoder }
-
-// each calls visit until the object or array that comes next has ended. It takes null for an empty one.
-func (s stream) each(open json.Delim, visit func() error) error {
-	token, err := s.Token()
-	if err != nil || token == nil {
-		return err
-	}
-	if token != open {
-		return fmt.Errorf("expected %s before byte %d", open, s.InputOffset())
-	}
-	for s.More() {
-		if err := visit(); err != nil {
-			return err
-		}
-	}
-	_, err = s.Token()
-	return err
+// readValues reads the values of a state or of a plan, and calls visit for the resources of all modules.
+func readValues(s jsonstream.Reader, visit func(storedResource)) error {
+	return s.Member("root_module", func() error { return readModuleValues(s, visit) })
 }
 
-func (s stream) members(visit func(key string) error) error {
-	return s.each('{', func() error {
-		key, err := s.Token()
-		if err != nil {
-			return err
-		}
-		return visit(text(key))
-	})
-}
-
-// only visits one member of an object, and skips the others.
-func (s stream) only(name string, visit func() error) error {
-	return s.members(func(key string) error {
-		if key == name {
-			return visit()
-		}
-		return s.skip()
-	})
-}
-
-func (s stream) skip() error { return s.Decode(new(json.RawMessage)) }
-
-func (s stream) state(visit func(storedResource)) error {
-	return s.only("root_module", func() error { return s.module(visit) })
-}
-
-func (s stream) module(visit func(storedResource)) error {
-	return s.members(func(key string) error {
+func readModuleValues(s jsonstream.Reader, visit func(storedResource)) error {
+	return s.Members(func(key string) error {
 		switch key {
 		case "resources":
-			return decodeEach(s, visit)
+			return jsonstream.DecodeEach(s, visit)
 		case "child_modules":
-			return s.each('[', func() error { return s.module(visit) })
+			return s.Elements(func() error { return readModuleValues(s, visit) })
 		}
-		return s.skip()
-	})
-}
-
-func decodeEach[T resourceChange | storedResource | invocation](s stream, visit func(T)) error {
-	return s.each('[', func() error {
-		var item T
-		if err := s.Decode(&item); err != nil {
-			return err
-		}
-		visit(item)
-		return nil
+		return s.Skip()
 	})
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/driftsafe/driftsafe/internal/plan"
 	"github.com/driftsafe/driftsafe/internal/protocol"
+	"github.com/driftsafe/driftsafe/internal/tfstate"
 )
 
 // Options is what a plan and its apply have in common.
@@ -140,12 +141,12 @@ func (e *Engine) PushState(ctx context.Context, file string, lock bool) *Result 
 }
 
 // PullState reads the backend's state, decrypted.
-func (e *Engine) PullState(ctx context.Context) (*State, *Result) {
-	state := &State{}
+func (e *Engine) PullState(ctx context.Context) (*tfstate.State, *Result) {
+	state := &tfstate.State{}
 	result := e.simple(ctx, func() error {
 		text, err := e.tf.StatePull(ctx)
 		if err == nil && strings.TrimSpace(text) != "" {
-			state, err = ReadState(strings.NewReader(text))
+			state, err = tfstate.Read(strings.NewReader(text))
 		}
 		return err
 	})

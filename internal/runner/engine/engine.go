@@ -1,4 +1,4 @@
-// Package engine runs Terraform and OpenTofu, and reads their events and state files.
+// Package engine runs Terraform and OpenTofu, and reads their events and plan files.
 //
 // The engine gets the environment of this process: that is the one way in which terraform-exec passes on TF_VAR_*.
 // When a command's context ends, the engine gets one SIGINT. An apply is never killed.

@@ -12,6 +12,7 @@ import (
 
 	"github.com/driftsafe/driftsafe/internal/diagnose"
 	"github.com/driftsafe/driftsafe/internal/plan"
+	"github.com/driftsafe/driftsafe/internal/tfstate/jsonstream"
 )
 
 // event is one line of the engine's -json output. Its message can hold an object's id.
@@ -20,11 +21,11 @@ type event struct {
 	Message    string               `json:"@message"`
 	Diagnostic *diagnose.Diagnostic `json:"diagnostic"`
 	Change     struct {
-		Resource  resource `json:"resource"`
-		Previous  resource `json:"previous_resource"`
-		Action    string   `json:"action"`
-		Reason    string   `json:"reason"`
-		Importing *skipped `json:"importing"`
+		Resource  resource            `json:"resource"`
+		Previous  resource            `json:"previous_resource"`
+		Action    string              `json:"action"`
+		Reason    string              `json:"reason"`
+		Importing *jsonstream.Ignored `json:"importing"`
 	} `json:"change"`
 	Hook struct {
 		Resource resource   `json:"resource"`

@@ -7,11 +7,8 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 
-	"github.com/hashicorp/hcl/v2"
-	"github.com/hashicorp/hcl/v2/gohcl"
-	"github.com/hashicorp/hcl/v2/hclsyntax"
+	"github.com/driftsafe/driftsafe/internal/runner/lockfile"
 )
 
 // Providers is the providers' part of a cache volume. Its methods take the path
@@ -30,7 +27,7 @@ func ProviderCache(cacheDir string) Providers { return Providers{newStore(cacheD
 // that init does not download them. Call it when the lock file is in place;
 // without one it does nothing.
 func (p Providers) Prepare(lockFile, dataDir string) error {
-	return p.each(lockFile, dataDir, func(l lockedProvider, installed string) error {
+	return p.each(lockFile, dataDir, func(l lockfile.Provider, installed string) error {
 		if info, err := os.Lstat(installed); err == nil {
 			target, _ := os.Readlink(installed) // What is no link is not ours.
 			if info.IsDir() || filepath.Dir(target) != string(p.store) {
@@ -45,7 +42,7 @@ func (p Providers) Prepare(lockFile, dataDir string) error {
 			if hashName(hash) == "" {
 				continue
 			}
-			if dir, ok := p.store.use(l.cachePrefix() + hashName(hash)); ok {
+			if dir, ok := p.store.use(providerPrefix(l) + hashName(hash)); ok {
 				return errors.Join(os.MkdirAll(filepath.Dir(installed), 0o755), os.Symlink(dir, installed))
 			}
 		}
@@ -56,19 +53,19 @@ func (p Providers) Prepare(lockFile, dataDir string) error {
 // Publish adds the providers that init downloaded to the cache, if they match
 // the lock file. It may run while the engine plans.
 func (p Providers) Publish(lockFile, dataDir string) error {
-	return p.each(lockFile, dataDir, func(l lockedProvider, installed string) error {
+	return p.each(lockFile, dataDir, func(l lockfile.Provider, installed string) error {
 		if info, _ := os.Lstat(installed); info == nil || !info.IsDir() {
 			return nil // A link leads to the cache or to the image: nothing was downloaded.
 		}
 		cached := p.store.names()
-		if slices.ContainsFunc(l.Hashes, func(hash string) bool { return slices.Contains(cached, l.cachePrefix()+hashName(hash)) }) {
+		if slices.ContainsFunc(l.Hashes, func(hash string) bool { return slices.Contains(cached, providerPrefix(l)+hashName(hash)) }) {
 			return nil
 		}
-		return p.store.publish(l.cachePrefix(), installed, func(hash string) bool { return slices.Contains(l.Hashes, hash) })
+		return p.store.publish(providerPrefix(l), installed, func(hash string) bool { return slices.Contains(l.Hashes, hash) })
 	})
 }
 
-func (p Providers) each(lockFile, dataDir string, do func(l lockedProvider, installed string) error) error {
+func (p Providers) each(lockFile, dataDir string, do func(l lockfile.Provider, installed string) error) error {
 	if p.store == "" {
 		return nil
 	}
@@ -78,7 +75,7 @@ func (p Providers) each(lockFile, dataDir string, do func(l lockedProvider, inst
 	} else if err != nil {
 		return err
 	}
-	locked, err := parseLock(text)
+	locked, err := lockfile.Parse(text)
 	if err != nil {
 		return err
 	}
@@ -91,34 +88,8 @@ func (p Providers) each(lockFile, dataDir string, do func(l lockedProvider, inst
 	return errors.Join(errs...)
 }
 
-type lockedProvider struct {
-	Address string   `hcl:"address,label"`
-	Version string   `hcl:"version"`
-	Hashes  []string `hcl:"hashes,optional"`
-	Rest    hcl.Body `hcl:",remain"`
-}
-
-// cachePrefix is for people who look at the volume; the hash identifies an entry.
-func (l lockedProvider) cachePrefix() string {
+// providerPrefix starts the name of a provider's entry in the cache. It only helps people who look at the volume: the
+// hash that follows it identifies the entry.
+func providerPrefix(l lockfile.Provider) string {
 	return filepath.Base(l.Address) + "_" + l.Version + "_" + platform + "_"
-}
-
-func parseLock(text []byte) ([]lockedProvider, error) {
-	var lock struct {
-		Providers []lockedProvider `hcl:"provider,block"`
-		Rest      hcl.Body         `hcl:",remain"`
-	}
-	file, diagnostics := hclsyntax.ParseConfig(text, ".terraform.lock.hcl", hcl.InitialPos)
-	if !diagnostics.HasErrors() {
-		diagnostics = gohcl.DecodeBody(file.Body, nil, &lock)
-	}
-	if diagnostics.HasErrors() {
-		return nil, diagnostics
-	}
-	for _, l := range lock.Providers {
-		if dir := l.Address + "/" + l.Version; !fs.ValidPath(dir) || strings.Count(dir, "/") != 3 || strings.Contains(l.Version, "/") {
-			return nil, fmt.Errorf(".terraform.lock.hcl: %q at version %q is no provider", l.Address, l.Version)
-		}
-	}
-	return lock.Providers, nil
 }

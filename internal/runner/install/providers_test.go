@@ -8,6 +8,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/driftsafe/driftsafe/internal/runner/lockfile"
 	"github.com/driftsafe/driftsafe/internal/testtool"
 	"github.com/driftsafe/driftsafe/test/servers"
 )
@@ -147,9 +148,9 @@ func FuzzParseLock(f *testing.F) {
 	f.Add([]byte("provider \"registry.terraform.io/hashicorp/random\" {\n version = \"3.9.0\"\n hashes = [\"h1:AAAA\"]\n}"))
 	f.Add([]byte("provider \"../../x\" {\n version = \"1\"\n}"))
 	f.Fuzz(func(t *testing.T, text []byte) {
-		locked, _ := parseLock(text)
+		locked, _ := lockfile.Parse(text)
 		for _, l := range locked {
-			if !filepath.IsLocal(filepath.Join(l.Address, l.Version)) || strings.Contains(l.cachePrefix(), "/") {
+			if !filepath.IsLocal(filepath.Join(l.Address, l.Version)) || strings.Contains(providerPrefix(l), "/") {
 				t.Fatalf("%+v leaves its folder", l)
 			}
 		}

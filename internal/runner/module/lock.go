@@ -9,10 +9,8 @@ import (
 	"path/filepath"
 	"slices"
 
-	"github.com/hashicorp/hcl/v2"
-	"github.com/hashicorp/hcl/v2/hclsyntax"
-
 	"github.com/driftsafe/driftsafe/internal/protocol"
+	"github.com/driftsafe/driftsafe/internal/runner/lockfile"
 )
 
 // Lock is a root module's dependency lock file.
@@ -24,7 +22,7 @@ type Lock struct {
 
 // Lock puts the lock file in place: the one that an earlier run kept, unless the source's own has changed since.
 func (m *Module) Lock(kept protocol.Locked) (*Lock, error) {
-	l := &Lock{Path: filepath.Join(m.Dir, ".terraform.lock.hcl")}
+	l := &Lock{Path: filepath.Join(m.Dir, lockfile.Name)}
 	var err error
 	if l.committed, err = l.read(); err != nil {
 		return nil, err
@@ -71,11 +69,14 @@ func (l *Lock) Release(providers []string) (bool, error) {
 	if err != nil {
 		return false, err
 	}
-	committed, released := lockedProviders(l.committed), false
-	for _, b := range slices.Backward(lockedProviders(data)) {
-		same := func(other *hclsyntax.Block) bool { return other.Labels[0] == b.Labels[0] }
-		if slices.Contains(providers, b.Labels[0]) && !slices.ContainsFunc(committed, same) {
-			data, released = slices.Delete(data, b.Range().Start.Byte, b.Range().End.Byte), true
+	// A broken file has no providers here. Init reports what is wrong with it.
+	committed, _ := lockfile.Parse(l.committed)
+	locked, _ := lockfile.Parse(data)
+	released := false
+	for _, p := range slices.Backward(locked) {
+		isCommitted := slices.ContainsFunc(committed, func(other lockfile.Provider) bool { return other.Address == p.Address })
+		if slices.Contains(providers, p.Address) && !isCommitted {
+			data, released = slices.Delete(data, p.Start, p.End), true
 		}
 	}
 	if !released {
@@ -84,24 +85,17 @@ func (l *Lock) Release(providers []string) (bool, error) {
 	return true, l.Write(string(data))
 }
 
-// Versions lists each provider with its version, in order.
+// Versions lists each provider with its version, sorted.
 func (l *Lock) Versions() ([]string, error) {
 	data, err := l.read()
+	if err != nil {
+		return nil, err
+	}
+	locked, err := lockfile.Parse(data)
 	var versions []string
-	for _, b := range lockedProviders(data) {
-		version := text(attributes(b.Body, "version")["version"])
-		versions = append(versions, b.Labels[0]+" "+version)
+	for _, p := range locked {
+		versions = append(versions, p.Address+" "+p.Version)
 	}
 	slices.Sort(versions)
 	return versions, err
-}
-
-// lockedProviders returns the provider blocks of a lock file, or none of a broken one, which init reports.
-func lockedProviders(data []byte) []*hclsyntax.Block {
-	file, diags := hclsyntax.ParseConfig(data, "", hcl.InitialPos)
-	body, ok := file.Body.(*hclsyntax.Body)
-	if !ok || diags.HasErrors() {
-		return nil
-	}
-	return slices.DeleteFunc(body.Blocks, func(b *hclsyntax.Block) bool { return b.Type != "provider" || len(b.Labels) != 1 })
 }

@@ -1,4 +1,4 @@
-package engine
+package tfstate
 
 import (
 	"encoding/json"
@@ -33,7 +33,7 @@ const sampleState = `{
 
 func mustRead(t *testing.T, text string) *State {
 	t.Helper()
-	s, err := ReadState(strings.NewReader(text))
+	s, err := Read(strings.NewReader(text))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -52,13 +52,21 @@ func TestReadState(t *testing.T) {
 	}
 }
 
+func TestAddressesFollowTheFile(t *testing.T) {
+	_, addresses, err := ReadWithAddresses(strings.NewReader(sampleState))
+	want := [][]string{{"data.d.d"}, {`module.m["a"].t.n[0]`, `module.m["a"].t.n[1]`}, {"terraform_data.n"}}
+	if err != nil || !slices.EqualFunc(addresses, want, slices.Equal) {
+		t.Errorf("got %q, %v", addresses, err)
+	}
+}
+
 func TestTornStateIsRefused(t *testing.T) {
 	torn := []string{"null", "{}", `{"version": 3}`, sampleState + "}", sampleState + sampleState}
 	for n := range len(sampleState) {
 		torn = append(torn, sampleState[:n])
 	}
 	for _, text := range torn {
-		if _, err := ReadState(strings.NewReader(text)); !errors.Is(err, ErrNotState) {
+		if _, err := Read(strings.NewReader(text)); !errors.Is(err, ErrNotState) {
 			t.Fatalf("got %v for %s", err, text)
 		}
 	}
@@ -86,7 +94,7 @@ func TestInstanceKeyReadsBack(t *testing.T) {
 		parts := rapid.SliceOf(rapid.OneOf(rapid.StringMatching(`[^$%]*`), rapid.SampledFrom([]string{"${", "%{", `\`, `"`}))).Draw(t, "parts")
 		key := cty.StringVal(strings.Join(parts, ""))
 		raw, _ := json.Marshal(key.AsString())
-		var written InstanceKey
+		var written instanceKey
 		if err := json.Unmarshal(raw, &written); err != nil {
 			t.Fatal(err)
 		}
@@ -100,7 +108,7 @@ func TestInstanceKeyReadsBack(t *testing.T) {
 func FuzzReadState(f *testing.F) {
 	f.Add(sampleState)
 	f.Fuzz(func(t *testing.T, text string) {
-		if _, err := ReadState(strings.NewReader(text)); err == nil && !json.Valid([]byte(text)) {
+		if _, err := Read(strings.NewReader(text)); err == nil && !json.Valid([]byte(text)) {
 			t.Error("it took broken JSON for a state")
 		}
 	})
@@ -111,7 +119,7 @@ func BenchmarkReadState(b *testing.B) {
 	text := `{"version": 4, "resources": [{"mode": "managed", "instances": [` + strings.Repeat(instance+",", 2000) + instance + `]}]}`
 	b.SetBytes(int64(len(text)))
 	for b.Loop() {
-		if _, err := ReadState(strings.NewReader(text)); err != nil {
+		if _, err := Read(strings.NewReader(text)); err != nil {
 			b.Fatal(err)
 		}
 	}
