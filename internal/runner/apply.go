@@ -19,9 +19,9 @@ import (
 
 // apply takes StepApply. However the engine ends, the state is safe before it returns.
 func (r *run) apply(stepCtx context.Context, report *protocol.Report) error {
-	saved := r.last
-	r.last = nil
-	varFile, err := r.readyToApply(stepCtx, saved)
+	saved := r.lastPlan
+	r.lastPlan = nil
+	varFile, err := r.prepareApply(stepCtx, saved)
 	if err != nil {
 		report.Applied = &protocol.Applied{}
 		r.addState(report, saved.state)
@@ -34,15 +34,15 @@ func (r *run) apply(stepCtx context.Context, report *protocol.Report) error {
 	r.progress.Store(progress)
 	defer r.progress.Store(nil)
 
-	stopMirror := r.mirrorState(interrupt)
-	applied := r.engine.Apply(ctx, r.options(varFile), progress.finished)
+	stopUploading := r.startUploading(interrupt)
+	applied := r.engine.Apply(ctx, r.options(varFile), progress.addFinished)
 	unwatch()
-	stopMirror()
+	stopUploading()
 	if applied.Killed {
-		endOrphans() // A provider that outlives its engine could go on changing objects unrecorded.
+		killOrphans() // A provider that outlives its engine could go on changing objects unrecorded.
 	}
 
-	notSaved, saveErr := r.secureState(stepCtx, applied)
+	notSaved, saveErr := r.saveStateAfterApply(stepCtx, applied)
 	var (
 		state    *tfstate.State
 		stateErr error
@@ -52,7 +52,7 @@ func (r *run) apply(stepCtx context.Context, report *protocol.Report) error {
 		r.addState(report, state)
 	}
 	report.Applied = progress.result(applied.Killed)
-	err = r.check(ctx, &applied.Result)
+	err = r.checkResult(ctx, &applied.Result)
 	report.Findings = r.applyFindings(stepCtx, saved, applied.Diagnostics, state)
 	if notSaved || errors.Is(context.Cause(ctx), errStateFull) {
 		report.Findings = append(report.Findings, stateNotSaved())
@@ -62,19 +62,19 @@ func (r *run) apply(stepCtx context.Context, report *protocol.Report) error {
 
 var tofuTakesVarFile = version.Must(version.NewVersion("1.11.0"))
 
-// readyToApply returns the var file that the apply needs, if any, or why it must not start.
-func (r *run) readyToApply(ctx context.Context, saved *savedPlan) (string, error) {
+// prepareApply returns the var file that the apply needs, if any, or why it must not start.
+func (r *run) prepareApply(ctx context.Context, saved *savedPlan) (string, error) {
 	if ctx.Err() != nil {
 		return "", context.Cause(ctx)
 	}
 	// The engine prints an action's output unmasked. Describing the plan gives the masker the action's sensitive values.
 	if slices.ContainsFunc(saved.outline.Changes, func(c plan.Change) bool { return c.Action == plan.Invoke }) {
-		if _, err := r.description(ctx, saved, false); err != nil {
+		if _, err := r.describeOnce(ctx, saved, false); err != nil {
 			return "", err
 		}
 	}
 	// OpenTofu reads the variables again, for encryption, but before 1.11 takes no var file beside a saved plan.
-	if r.tofu() {
+	if r.isTofu() {
 		if v, err := version.NewVersion(r.binary.Version); err != nil || v.Core().GreaterThanOrEqual(tofuTakesVarFile) {
 			return r.dirs.varFile(), err
 		}
@@ -89,9 +89,9 @@ func (r *run) readyToApply(ctx context.Context, saved *savedPlan) (string, error
 	return r.dirs.writePrivate("ephemeral.tfvars.json", ephemeral)
 }
 
-// secureState makes what an apply recorded safe, and says whether the usual way of saving it failed.
-func (r *run) secureState(ctx context.Context, applied *engine.Applied) (notSaved bool, err error) {
-	errored := r.takeErrored(applied)
+// saveStateAfterApply makes what an apply recorded safe, and says whether the usual way of saving it failed.
+func (r *run) saveStateAfterApply(ctx context.Context, applied *engine.Applied) (notSaved bool, err error) {
+	errored := r.takeErroredState(applied)
 	notSaved = errored != nil || slices.ContainsFunc(applied.Diagnostics, isPersistError)
 	if errored != nil {
 		// These errors go to the log alone, since the finding stands for them.
@@ -101,16 +101,16 @@ func (r *run) secureState(ctx context.Context, applied *engine.Applied) (notSave
 			applied.Err = nil
 		}
 	}
-	if r.mirror == nil {
+	if r.uploader == nil {
 		if errored == nil {
 			return notSaved, nil
 		}
 		return true, r.rescue(ctx, errored)
 	}
 	if errored != nil {
-		r.mirror.good.Store(errored)
+		r.uploader.lastComplete.Store(errored)
 	}
-	noRoom, torn, err := r.storeState()
+	noRoom, torn, err := r.uploadFinalState()
 	applied.Killed = applied.Killed || (torn || notSaved) && errored == nil
 	return noRoom || notSaved, err
 }
@@ -121,7 +121,7 @@ func isPersistError(d diagnose.Diagnostic) bool {
 
 // applyFindings returns an apply's findings, with what state, which may be nil, and the plan say of their objects.
 func (r *run) applyFindings(ctx context.Context, saved *savedPlan, diagnostics []diagnose.Diagnostic, state *tfstate.State) []protocol.Finding {
-	list := findings(diagnostics, resourceAddresses(saved.outline))
+	list := collectFindings(diagnostics, resourceAddresses(saved.outline))
 	if state == nil {
 		return list
 	}
@@ -129,7 +129,7 @@ func (r *run) applyFindings(ctx context.Context, saved *savedPlan, diagnostics [
 		if !r.module.MayProvision() {
 			return func(string) bool { return false }
 		}
-		description, err := r.description(ctx, saved, false)
+		description, err := r.describeOnce(ctx, saved, false)
 		if err != nil {
 			return func(string) bool { return true } // In doubt, the object stays tainted.
 		}
@@ -153,23 +153,23 @@ func (r *run) applyFindings(ctx context.Context, saved *savedPlan, diagnostics [
 
 // untaint takes StepUntaint.
 func (r *run) untaint(ctx context.Context, addresses []string, report *protocol.Report) error {
-	r.last = nil
+	r.lastPlan = nil
 	var err error
 	for _, address := range addresses {
 		if err = context.Cause(ctx); err != nil {
 			break
 		}
 		// It is brief, and has no graceful way to stop: a signal could tear the state or leave the lock.
-		calm, cancel := context.WithTimeout(context.WithoutCancel(ctx), pullTimeout)
-		err = r.check(calm, r.engine.Untaint(calm, address))
+		untaintCtx, cancel := context.WithTimeout(context.WithoutCancel(ctx), pullTimeout)
+		err = r.checkResult(untaintCtx, r.engine.Untaint(untaintCtx, address))
 		cancel()
 		if err != nil {
 			break
 		}
 		r.log.printf("%s: No longer tainted", address)
 	}
-	if r.mirror != nil {
-		if _, _, err := r.storeState(); err != nil {
+	if r.uploader != nil {
+		if _, _, err := r.uploadFinalState(); err != nil {
 			return err
 		}
 	}

@@ -21,9 +21,9 @@ type cliArgs struct {
 	backend, init []string
 }
 
-// takeCLIArgs reads TF_CLI_ARGS and its like, and removes them from the environment. Left there, some of their flags
+// extractCLIArgs reads TF_CLI_ARGS and its like, and removes them from the environment. Left there, some of their flags
 // would change what is planned unseen, and others would be overridden.
-func takeCLIArgs() (cliArgs, error) {
+func extractCLIArgs() (cliArgs, error) {
 	var args cliArgs
 	for _, command := range []string{"", "_init", "_plan", "_apply"} {
 		name := "TF_CLI_ARGS" + command
@@ -32,7 +32,7 @@ func takeCLIArgs() (cliArgs, error) {
 			return args, specFailure("%s cannot be split into arguments. Check its quotes.", name)
 		}
 		for len(words) > 0 {
-			if words, err = args.take(name, words); err != nil {
+			if words, err = args.parseFlag(name, words); err != nil {
 				return args, err
 			}
 		}
@@ -49,15 +49,15 @@ func takeCLIArgs() (cliArgs, error) {
 
 var (
 	flagsWithValue = []string{"parallelism", "lock-timeout", "var", "var-file", "backend-config", "plugin-dir", "lockfile"}
-	// needlessFlags ask for what the runner does anyway, or shape output that it does not print.
-	needlessFlags = []string{
+	// ignoredFlags ask for what the runner does anyway, or shape output that it does not print.
+	ignoredFlags = []string{
 		"no-color", "input=false", "input=0", "auto-approve", "compact-warnings", "concise", "json", "detailed-exitcode",
 		"reconfigure", "lock=true", "refresh=true", "get=true", "backend=true", "upgrade=false",
 	}
 )
 
-// take reads one flag from words, and returns the rest.
-func (a *cliArgs) take(variable string, words []string) ([]string, error) {
+// parseFlag reads one flag from words, and returns the rest.
+func (a *cliArgs) parseFlag(variable string, words []string) ([]string, error) {
 	word, rest := strings.TrimLeft(words[0], "-"), words[1:]
 	if word == words[0] {
 		return nil, specFailure("%s holds an argument that is no flag. Remove it.", variable)
@@ -84,7 +84,7 @@ func (a *cliArgs) take(variable string, words []string) ([]string, error) {
 	case "plugin-dir", "lockfile":
 		a.init = append(a.init, "-"+flag+"="+value)
 	default:
-		if !slices.Contains(needlessFlags, word) {
+		if !slices.Contains(ignoredFlags, word) {
 			return nil, specFailure("%s holds -%s, which could change what is planned or how the state is kept. Remove it; the flags that work are -%s.",
 				variable, flag, strings.Join(flagsWithValue, ", -"))
 		}

@@ -46,8 +46,8 @@ func (r *run) maskInputs() {
 	}
 }
 
-// enterEnv makes the run's environment that of the process, so that it applies to fetching as to the engine.
-func (r *run) enterEnv() error {
+// setRunEnv makes the run's environment that of the process, so that it applies to fetching as to the engine.
+func (r *run) setRunEnv() error {
 	os.Clearenv()
 	entries := append(slices.Clone(r.environ), "HOME="+r.dirs.home(), "TMPDIR="+r.dirs.tmp(), "CHECKPOINT_DISABLE=1")
 	for _, v := range r.Module.Env {
@@ -70,7 +70,7 @@ func (r *run) enterEnv() error {
 		return specFailure("TF_WORKSPACE names another workspace than spec.backendWorkspace, which is %q. Remove it, and use that field.", r.workspace())
 	}
 	var err error
-	if r.args, err = takeCLIArgs(); err != nil {
+	if r.args, err = extractCLIArgs(); err != nil {
 		return err
 	}
 	// The data folder stays where the engine puts it by default, since modules store paths that lead through it.
@@ -110,7 +110,7 @@ func (r *runner) debugPath() (string, error) {
 	if err != nil {
 		return "", err
 	}
-	go func() { _, _ = io.Copy(&engine.Lines{Each: func(line []byte) { r.log.line(string(line)) }}, pipe) }()
+	go func() { _, _ = io.Copy(&engine.LineWriter{Each: func(line []byte) { r.log.line(string(line)) }}, pipe) }()
 	r.debugPipe = path
 	return path, nil
 }

@@ -21,11 +21,11 @@ type failure protocol.Failure
 
 func (f *failure) Error() string { return f.Message }
 
-func stopped(message string) *failure {
+func stoppedFailure(message string) *failure {
 	return &failure{Kind: protocol.FailedStopped, Retryable: true, Message: message}
 }
 
-func timedOut(what, field string, limit time.Duration) *failure {
+func timeoutFailure(what, field string, limit time.Duration) *failure {
 	return &failure{Kind: protocol.FailedTimeout, Retryable: true, Message: fmt.Sprintf(
 		"The %s took over %s and was interrupted. If it needs longer, raise spec.runner.%s.", what, limit, field)}
 }
@@ -36,9 +36,9 @@ func specFailure(format string, args ...any) *failure {
 
 // The reasons to interrupt a step, beside a timeout.
 var (
-	errTerminating = stopped("The runner's pod was told to stop, so the engine was interrupted.")
-	errStopped     = stopped("The run was stopped, so the engine was interrupted.")
-	errStateFull   = stopped("The state could not be stored, so the apply was interrupted. Check the namespace's quota of Secrets.")
+	errTerminating = stoppedFailure("The runner's pod was told to stop, so the engine was interrupted.")
+	errStopped     = stoppedFailure("The run was stopped, so the engine was interrupted.")
+	errStateFull   = stoppedFailure("The state could not be stored, so the apply was interrupted. Check the namespace's quota of Secrets.")
 )
 
 // asFailure gives any error its kind.
@@ -67,8 +67,8 @@ func asFailure(err error) failure {
 // errInconsistent is the error of a command that failed with findings alone.
 var errInconsistent = errors.New("the engine reported an inconsistency")
 
-// check prints a command's diagnostics, and returns why it failed, if it did.
-func (r *run) check(ctx context.Context, result *engine.Result) error {
+// checkResult prints a command's diagnostics, and returns why it failed, if it did.
+func (r *run) checkResult(ctx context.Context, result *engine.Result) error {
 	r.log.result(result)
 	if result.Err == nil {
 		return nil
@@ -80,7 +80,7 @@ func (r *run) check(ctx context.Context, result *engine.Result) error {
 	case ctx.Err() != nil:
 		return context.Cause(ctx)
 	case result.Killed:
-		return stopped("The engine or a provider crashed or was killed. The run's log has what it printed.")
+		return stoppedFailure("The engine or a provider crashed or was killed. The run's log has what it printed.")
 	}
 	problem := diagnose.Summarize(result.Diagnostics)
 	switch {
@@ -98,8 +98,8 @@ func (r *run) check(ctx context.Context, result *engine.Result) error {
 	return &failure{Kind: protocol.FailedEngine, Retryable: true, Message: "The engine failed and gave no diagnostic. The run's log has what it printed."}
 }
 
-// findings returns the inconsistencies among a command's diagnostics, within protocol.MaxFindings.
-func findings(diagnostics []diagnose.Diagnostic, addresses []string) []protocol.Finding {
+// collectFindings returns the inconsistencies among a command's diagnostics, within protocol.MaxFindings.
+func collectFindings(diagnostics []diagnose.Diagnostic, addresses []string) []protocol.Finding {
 	var all []diagnose.Finding
 	for _, d := range diagnostics {
 		if f, ok := diagnose.Classify(d, addresses); ok {

@@ -16,8 +16,8 @@ func (f folders) engines() string { return filepath.Join(f.work, "engines") }
 
 func (f folders) debugPipe() string { return filepath.Join(f.work, "debug") }
 
-// kept holds the engine's data folder while a warm runner replaces the source.
-func (f folders) kept() string { return filepath.Join(f.work, "kept") }
+// savedDataDir holds the engine's data folder while a warm runner replaces the source.
+func (f folders) savedDataDir() string { return filepath.Join(f.work, "kept") }
 
 // private names a file that holds a run's secrets, out of reach of a module that archives its own folder.
 func (f folders) private(name string) string { return filepath.Join(f.work, "private", name) }

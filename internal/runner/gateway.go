@@ -28,23 +28,23 @@ const (
 	idleTimeout = 2 * time.Minute
 	// heartbeatTimeout is short, since a heartbeat is repeated anyway.
 	heartbeatTimeout = 10 * time.Second
-	// remindEvery is the time between the log's lines on one outage.
-	remindEvery = time.Minute
+	// outageLogInterval is the time between the log's lines on one outage.
+	outageLogInterval = time.Minute
 )
 
-// refusal is the gateway's final no.
-type refusal struct {
+// refusedError is the gateway's final no.
+type refusedError struct {
 	status int
 	reason string
 }
 
-func (r *refusal) Error() string {
+func (r *refusedError) Error() string {
 	return fmt.Sprintf("the gateway refused it (%d %s): %s", r.status, http.StatusText(r.status), r.reason)
 }
 
-// disowned says whether err means that the run is no longer this runner's.
-func disowned(err error) bool {
-	r, ok := errors.AsType[*refusal](err)
+// runIsLost says whether err means that the run is no longer this runner's.
+func runIsLost(err error) bool {
+	r, ok := errors.AsType[*refusedError](err)
 	return ok && (r.status == http.StatusGone || r.status == http.StatusForbidden || r.status == http.StatusUnauthorized)
 }
 
@@ -69,7 +69,7 @@ func newGateway(base, ca, tokenFile string, log *log) (*gateway, error) {
 	transport := &http.Transport{ // It has no Proxy, whatever the environment says.
 		DialContext: func(ctx context.Context, network, address string) (net.Conn, error) {
 			conn, err := dialer.DialContext(ctx, network, address)
-			return watchedConn{conn}, err
+			return idleTimeoutConn{conn}, err
 		},
 		TLSClientConfig:     &tls.Config{RootCAs: roots, MinVersion: tls.VersionTLS13},
 		TLSHandshakeTimeout: 10 * time.Second,
@@ -81,17 +81,17 @@ func newGateway(base, ca, tokenFile string, log *log) (*gateway, error) {
 	return &gateway{base: base, tokenFile: tokenFile, credential: rand.Text(), client: client, log: log}, nil
 }
 
-// watchedConn fails once nothing was read or written for idleTimeout, however long a transfer takes.
-type watchedConn struct{ net.Conn }
+// idleTimeoutConn fails once nothing was read or written for idleTimeout, however long a transfer takes.
+type idleTimeoutConn struct{ net.Conn }
 
-func (c watchedConn) Read(p []byte) (int, error) {
+func (c idleTimeoutConn) Read(p []byte) (int, error) {
 	if err := c.SetDeadline(time.Now().Add(idleTimeout)); err != nil {
 		return 0, err
 	}
 	return c.Conn.Read(p)
 }
 
-func (c watchedConn) Write(p []byte) (int, error) {
+func (c idleTimeoutConn) Write(p []byte) (int, error) {
 	if err := c.SetDeadline(time.Now().Add(idleTimeout)); err != nil {
 		return 0, err
 	}
@@ -134,7 +134,7 @@ func (g *gateway) try(ctx context.Context, r request) error {
 	case resp.StatusCode == http.StatusTooManyRequests, resp.StatusCode >= http.StatusInternalServerError:
 		return fmt.Errorf("%s: %s", resp.Status, reason)
 	}
-	return &refusal{resp.StatusCode, reason}
+	return &refusedError{resp.StatusCode, reason}
 }
 
 // retry calls try until it succeeds, is refused, or ctx ends.
@@ -142,12 +142,12 @@ func (g *gateway) retry(ctx context.Context, try func() error) error {
 	remind := time.Now().Add(time.Second)
 	for backoff := firstBackoff; ; backoff = min(2*backoff, maxBackoff) {
 		err := try()
-		if _, refused := errors.AsType[*refusal](err); err == nil || refused {
+		if _, refused := errors.AsType[*refusedError](err); err == nil || refused {
 			return err
 		}
 		if time.Now().After(remind) {
 			g.log.printf("Waiting for the gateway: %v", err)
-			remind = time.Now().Add(remindEvery)
+			remind = time.Now().Add(outageLogInterval)
 		}
 		if !sleep(ctx, backoff/2+mathrand.N(backoff/2)) {
 			return fmt.Errorf("calling the gateway: %w", err)
@@ -270,8 +270,8 @@ func (g *gateway) putState(ctx context.Context, run, route string, s *snapshot) 
 	return g.try(ctx, request{method: http.MethodPut, path: protocol.RunPath(run, route), stateInfo: info, body: s.gzipped})
 }
 
-// saveState stays until the state is stored or refused, and says whether the gateway lacked room on the way.
-func (g *gateway) saveState(run, route string, s *snapshot) (noRoom bool, err error) {
+// putStateWithRetries stays until the state is stored or refused, and says whether the gateway lacked room on the way.
+func (g *gateway) putStateWithRetries(run, route string, s *snapshot) (noRoom bool, err error) {
 	ctx := context.Background()
 	err = g.retry(ctx, func() error {
 		err := g.putState(ctx, run, route, s)

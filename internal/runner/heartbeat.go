@@ -15,8 +15,8 @@ import (
 const (
 	// heartbeatTick is the least time between two heartbeats.
 	heartbeatTick = 500 * time.Millisecond
-	// quickApply is the time within which an apply costs no heartbeat of its own.
-	quickApply = time.Second
+	// quickApplyTime is the time within which an apply costs no heartbeat of its own.
+	quickApplyTime = time.Second
 	// maxCreatedPerBeat keeps a heartbeat small.
 	maxCreatedPerBeat = 500
 )
@@ -43,7 +43,7 @@ func newProgress(p *plan.Plan) *progress {
 	return &progress{started: time.Now(), total: total}
 }
 
-func (p *progress) finished(f engine.Finished) {
+func (p *progress) addFinished(f engine.Finished) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.applied.Completed++
@@ -55,18 +55,18 @@ func (p *progress) finished(f engine.Finished) {
 	}
 }
 
-// beat returns the next heartbeat, and whether it is worth sending early.
-func (p *progress) beat() (beat protocol.Heartbeat, urgent bool) {
+// nextHeartbeat returns the next heartbeat, and whether it is worth sending early.
+func (p *progress) nextHeartbeat() (beat protocol.Heartbeat, urgent bool) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	beat = protocol.Heartbeat{
 		Done: min(int32(p.applied.Completed), p.total), Total: p.total,
 		Created: slices.Clone(p.unsent[:min(len(p.unsent), maxCreatedPerBeat)]),
 	}
-	return beat, len(p.unsent) > 0 && time.Since(p.started) >= quickApply
+	return beat, len(p.unsent) > 0 && time.Since(p.started) >= quickApplyTime
 }
 
-func (p *progress) answered(beat protocol.Heartbeat) {
+func (p *progress) markDelivered(beat protocol.Heartbeat) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.unsent = p.unsent[len(beat.Created):]
@@ -82,11 +82,11 @@ func (p *progress) result(killed bool) *protocol.Applied {
 	return &applied
 }
 
-// beat sends heartbeats until ctx ends, and interrupts the step under way if the gateway says so.
-func (r *run) beat(ctx context.Context) {
+// sendHeartbeats sends heartbeats until ctx ends, and interrupts the step under way if the gateway says so.
+func (r *run) sendHeartbeats(ctx context.Context) {
 	for last := time.Now(); sleep(ctx, heartbeatTick); {
 		progress := cmp.Or(r.progress.Load(), &progress{})
-		beat, urgent := progress.beat()
+		beat, urgent := progress.nextHeartbeat()
 		if !urgent && time.Since(last) < protocol.HeartbeatInterval {
 			continue
 		}
@@ -95,12 +95,12 @@ func (r *run) beat(ctx context.Context) {
 		interrupt := r.interrupt.Load()
 		stop, err := r.gateway.heartbeat(ctx, r.Run, beat)
 		if err == nil {
-			progress.answered(beat)
+			progress.markDelivered(beat)
 		}
-		if disowned(err) {
+		if runIsLost(err) {
 			interrupt = r.interrupt.Load()
 		}
-		if interrupt != nil && (stop || disowned(err)) {
+		if interrupt != nil && (stop || runIsLost(err)) {
 			(*interrupt)(errStopped)
 		}
 	}

@@ -18,8 +18,8 @@ import (
 	"github.com/driftsafe/driftsafe/internal/runner/module"
 )
 
-// initialized is what a successful init left.
-type initialized struct {
+// initResult is what a successful init left.
+type initResult struct {
 	dataDir string
 	// inputs is a digest of all that it read, or empty if the next init may do otherwise with the same.
 	inputs string
@@ -27,17 +27,17 @@ type initialized struct {
 	downloaded fetch.FileList
 }
 
-// keepData moves the data folder of the last init out of the source.
-func (r *runner) keepData() error {
-	dir := r.initialized.dataDir
-	r.initialized.dataDir = ""
+// setAsideDataDir moves the data folder of the last init out of the source.
+func (r *runner) setAsideDataDir() error {
+	dir := r.lastInit.dataDir
+	r.lastInit.dataDir = ""
 	if dir == "" {
 		return nil
 	}
-	if err := remove(r.dirs.kept()); err != nil {
+	if err := remove(r.dirs.savedDataDir()); err != nil {
 		return err
 	}
-	return ignoreMissing(os.Rename(dir, r.dirs.kept()))
+	return ignoreMissing(os.Rename(dir, r.dirs.savedDataDir()))
 }
 
 func ignoreMissing(err error) error {
@@ -59,11 +59,11 @@ func (r *run) initialize(ctx context.Context, binary install.Binary) (err error)
 	if err := remove(dataDir); err != nil { // A committed one was made for another machine and backend.
 		return err
 	}
-	before := r.initialized
-	r.initialized = initialized{}
-	if before.inputs != "" && before.inputs == r.initInputs(binary) && os.Rename(r.dirs.kept(), dataDir) == nil {
+	before := r.lastInit
+	r.lastInit = initResult{}
+	if before.inputs != "" && before.inputs == r.initInputs(binary) && os.Rename(r.dirs.savedDataDir(), dataDir) == nil {
 		r.log.line("Already initialized.")
-		r.initialized = initialized{dataDir, before.inputs, before.downloaded}
+		r.lastInit = initResult{dataDir, before.inputs, before.downloaded}
 		return nil
 	}
 	if err := r.init(ctx, dataDir); err != nil {
@@ -73,7 +73,7 @@ func (r *run) initialize(ctx context.Context, binary install.Binary) (err error)
 	if err != nil {
 		return err
 	}
-	r.initialized = initialized{dataDir, r.initInputs(binary), downloaded}
+	r.lastInit = initResult{dataDir, r.initInputs(binary), downloaded}
 	return nil
 }
 
@@ -108,7 +108,7 @@ func (r *run) init(ctx context.Context, dataDir string) error {
 		return err
 	}
 	// Of an earlier run's folder only the providers are of use, which init checks against the lock file.
-	if err := ignoreMissing(os.Rename(filepath.Join(r.dirs.kept(), "providers"), filepath.Join(dataDir, "providers"))); err != nil {
+	if err := ignoreMissing(os.Rename(filepath.Join(r.dirs.savedDataDir(), "providers"), filepath.Join(dataDir, "providers"))); err != nil {
 		return err
 	}
 	cache := install.ProviderCache(r.cacheDir)
@@ -124,12 +124,12 @@ func (r *run) init(ctx context.Context, dataDir string) error {
 		workspace = r.workspace()
 	}
 	result := r.engine.Init(ctx, workspace, args)
-	if released, err := r.releaseOutgrown(result); err != nil {
+	if released, err := r.unlockMismatchedProviders(result); err != nil {
 		return err
 	} else if released {
 		result = r.engine.Init(ctx, workspace, args)
 	}
-	if err := r.check(ctx, result); err != nil {
+	if err := r.checkResult(ctx, result); err != nil {
 		return err
 	}
 	r.background.Go(func() {
@@ -153,17 +153,17 @@ func (r *run) initArgs() ([]string, error) {
 	return append(args, "-backend-config="+file), err
 }
 
-var outgrown = regexp.MustCompile(`locked provider (\S+) \S+ does not match configured version constraint`)
+var versionMismatch = regexp.MustCompile(`locked provider (\S+) \S+ does not match configured version constraint`)
 
-// releaseOutgrown unlocks the providers that an earlier run chose and the module's constraints no longer allow.
-func (r *run) releaseOutgrown(result *engine.Result) (bool, error) {
+// unlockMismatchedProviders unlocks the providers that an earlier run chose and the module's constraints no longer allow.
+func (r *run) unlockMismatchedProviders(result *engine.Result) (bool, error) {
 	var providers []string
 	for _, d := range result.Diagnostics {
-		if match := outgrown.FindStringSubmatch(strings.Join(strings.Fields(d.Detail), " ")); match != nil {
+		if match := versionMismatch.FindStringSubmatch(strings.Join(strings.Fields(d.Detail), " ")); match != nil {
 			providers = append(providers, match[1])
 		}
 	}
-	released, err := r.lock.Release(providers)
+	released, err := r.lock.RemoveProviders(providers)
 	if released {
 		r.log.printf("The version constraints have changed, so a version is chosen anew for %s.", strings.Join(providers, ", "))
 	}
@@ -177,7 +177,7 @@ func (r *run) selectWorkspace(ctx context.Context, dataDir string) error {
 	case r.module.Managed(): // A local workspace needs no creating, and this file is all that selects it.
 		return os.WriteFile(filepath.Join(dataDir, "environment"), []byte(r.workspace()), 0o600)
 	}
-	if err := r.check(ctx, r.engine.SelectWorkspace(ctx, r.workspace())); err != nil {
+	if err := r.checkResult(ctx, r.engine.SelectWorkspace(ctx, r.workspace())); err != nil {
 		return fmt.Errorf("selecting the backend's workspace: %w", err)
 	}
 	return nil

@@ -202,7 +202,7 @@ func TestTooManyFindingsKeepEachAddress(t *testing.T) {
 		add("a.a", path)
 	}
 	add("z.z", 0)
-	if list := findings(diagnostics, nil); len(list) >= protocol.MaxFindings || list[len(list)-1].Address != "z.z" {
+	if list := collectFindings(diagnostics, nil); len(list) >= protocol.MaxFindings || list[len(list)-1].Address != "z.z" {
 		t.Errorf("got %d findings, up to %+v", len(list), list[len(list)-1])
 	}
 }

@@ -121,7 +121,7 @@ func TestKilledEngineLeavesTheLastWholeState(t *testing.T) {
 	p, _ := midApply(t, func(h *held) {
 		h.status[protocol.RouteState], h.status[protocol.RouteHeartbeat] = http.StatusServiceUnavailable, http.StatusServiceUnavailable
 	})
-	p.await("a failed mirror", func(h *held) bool { return h.calls[protocol.RouteState] > 0 })
+	p.await("a failed upload", func(h *held) bool { return h.calls[protocol.RouteState] > 0 })
 	engine := onlyChild(t, p.cmd.Process.Pid)
 	provider := onlyChild(t, engine)
 	must(t, os.Truncate("/proc/"+strconv.Itoa(engine)+"/cwd/terraform.tfstate", 0))
@@ -156,9 +156,9 @@ func TestOutageDoesNotInterrupt(t *testing.T) {
 	p, gate := midApply(t, func(h *held) {
 		h.status[protocol.RouteState], h.status[protocol.RouteReport] = http.StatusBadGateway, http.StatusTooManyRequests
 	})
-	p.await("a failed mirror", func(h *held) bool { return h.calls[protocol.RouteState] > 0 })
+	p.await("a failed upload", func(h *held) bool { return h.calls[protocol.RouteState] > 0 })
 	p.with(func(h *held) { delete(h.status, protocol.RouteState) })
-	eventually(t, "the mirror to catch up", func() bool { return p.stored(protocol.RouteState).Resources == 1 })
+	eventually(t, "the upload to catch up", func() bool { return p.stored(protocol.RouteState).Resources == 1 })
 	must(t, gate.Release(t.Context()))
 	p.await("a repeated report", func(h *held) bool { return h.calls[protocol.RouteReport] > 2 })
 	p.with(func(h *held) { clear(h.status) })

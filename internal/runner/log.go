@@ -15,8 +15,8 @@ import (
 
 const (
 	logGap = "\n[The middle of the log is left out.]\n"
-	// logHalf bounds the start and the end of a run's log.
-	logHalf = (protocol.MaxLogBytes - len(logGap)) / 2
+	// halfLogBytes bounds the start and the end of a run's log.
+	halfLogBytes = (protocol.MaxLogBytes - len(logGap)) / 2
 )
 
 // log masks what a run prints, and keeps its start and end for the reports. It is safe for concurrent use.
@@ -44,12 +44,12 @@ func (l *log) line(text string) {
 	defer l.mu.Unlock()
 	masked := []byte(strings.ToValidUTF8(l.masker.Mask(text), "?") + "\n")
 	_, _ = l.out.Write(masked) // The reports carry the log too.
-	if len(l.tail) == 0 && len(l.head)+len(masked) <= logHalf {
+	if len(l.tail) == 0 && len(l.head)+len(masked) <= halfLogBytes {
 		l.head = append(l.head, masked...)
 		return
 	}
-	if l.tail = append(l.tail, masked...); len(l.tail) > 4*logHalf {
-		l.tail = bytes.Clone(l.tail[len(l.tail)-2*logHalf:])
+	if l.tail = append(l.tail, masked...); len(l.tail) > 4*halfLogBytes {
+		l.tail = bytes.Clone(l.tail[len(l.tail)-2*halfLogBytes:])
 	}
 }
 
@@ -57,10 +57,10 @@ func (l *log) line(text string) {
 func (l *log) text() string {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if len(l.tail) <= logHalf {
+	if len(l.tail) <= halfLogBytes {
 		return string(l.head) + string(l.tail)
 	}
-	return string(l.head) + logGap + strings.ToValidUTF8(string(l.tail[len(l.tail)-logHalf:]), "")
+	return string(l.head) + logGap + strings.ToValidUTF8(string(l.tail[len(l.tail)-halfLogBytes:]), "")
 }
 
 // result prints a command's diagnostics as the engine does, less source code and the values that they quote.

@@ -46,11 +46,11 @@ func resourceAddresses(p *plan.Plan) []string {
 }
 
 // planStep takes StepPlan, after whatever must come before a run's first plan.
-func (r *run) planStep(ctx context.Context, how protocol.PlanOptions, report *protocol.Report) error {
-	var pending errgroup.Group
-	defer func() { _ = pending.Wait() }() // Its work reports to the log.
+func (r *run) planStep(ctx context.Context, planOptions protocol.PlanOptions, report *protocol.Report) error {
+	var beforeReport errgroup.Group
+	defer func() { _ = beforeReport.Wait() }() // Its work reports to the log.
 	if r.setup == nil {
-		if err := r.setUp(ctx, &pending); err != nil {
+		if err := r.setUp(ctx, &beforeReport); err != nil {
 			return err
 		}
 		report.Setup = r.setup
@@ -61,7 +61,7 @@ func (r *run) planStep(ctx context.Context, how protocol.PlanOptions, report *pr
 		}
 		r.setup.RescuePushed, report.Setup = true, r.setup
 	}
-	planned, err := r.plan(ctx, how, report)
+	planned, err := r.plan(ctx, planOptions, report)
 	switch {
 	case err != nil:
 		return err
@@ -83,10 +83,10 @@ func (r *run) options(varFile string) engine.Options {
 }
 
 // plan makes the plan that takes the last one's place, and reports its state or its findings.
-func (r *run) plan(ctx context.Context, how protocol.PlanOptions, report *protocol.Report) (_ *engine.Planned, err error) {
-	r.last = nil
+func (r *run) plan(ctx context.Context, planOptions protocol.PlanOptions, report *protocol.Report) (_ *engine.Planned, err error) {
+	r.lastPlan = nil
 	inputs := r.inputs
-	if how.Fallback {
+	if planOptions.Fallback {
 		if inputs, err = inputs.With(r.Module.Fallback); err != nil {
 			return nil, err
 		}
@@ -94,68 +94,68 @@ func (r *run) plan(ctx context.Context, how protocol.PlanOptions, report *protoc
 	if err := errors.Join(r.writeVariables(inputs), os.RemoveAll(r.dirs.planFile())); err != nil {
 		return nil, err
 	}
-	planned := r.engine.Plan(ctx, r.options(r.dirs.varFile()), how)
+	planned := r.engine.Plan(ctx, r.options(r.dirs.varFile()), planOptions)
 	ended := time.Now()
 	// The diagnostics may quote the state's secrets, so those come first.
-	state, stateErr := r.plannedFrom(ctx, planned)
+	state, stateErr := r.stateOfPlan(ctx, planned)
 	if state != nil {
-		r.learn(state)
+		r.moveSecretsToMasker(state)
 	}
-	if err := r.check(ctx, &planned.Result); err != nil {
+	if err := r.checkResult(ctx, &planned.Result); err != nil {
 		known := resourceAddresses(planned.Outline)
 		if state != nil {
 			known = append(known, state.Addresses...)
 		}
-		report.Findings = findings(planned.Diagnostics, known)
+		report.Findings = collectFindings(planned.Diagnostics, known)
 		return nil, err
 	}
 	if stateErr != nil {
 		return nil, stateErr
 	}
-	r.last = &savedPlan{outline: planned.Outline, inputs: inputs, state: state, ended: ended}
+	r.lastPlan = &savedPlan{outline: planned.Outline, inputs: inputs, state: state, ended: ended}
 	r.addState(report, state)
 	return planned, nil
 }
 
-// plannedFrom returns the state that a plan was made from, in the cheapest way that there is.
-func (r *run) plannedFrom(ctx context.Context, planned *engine.Planned) (*tfstate.State, error) {
+// stateOfPlan returns the state that a plan was made from, in the cheapest way that there is.
+func (r *run) stateOfPlan(ctx context.Context, planned *engine.Planned) (*tfstate.State, error) {
 	if state := r.managedState(); state != nil {
 		return state, nil
 	}
-	if state, err := engine.PlannedFrom(r.dirs.planFile()); err == nil {
+	if state, err := engine.StateOfPlan(r.dirs.planFile()); err == nil {
 		return state, nil
 	}
 	state, result := r.engine.PullState(ctx)
 	if planned.Err != nil {
 		return state, nil // The plan's own error says more.
 	}
-	return state, r.check(ctx, result)
+	return state, r.checkResult(ctx, result)
 }
 
 // describe takes StepDescribe.
 func (r *run) describe(ctx context.Context, report *protocol.Report) error {
-	description, err := r.description(ctx, r.last, true)
+	description, err := r.describeOnce(ctx, r.lastPlan, true)
 	if err != nil {
 		return err
 	}
 	report.Plan = description.Plan
-	r.addState(report, r.last.state)
+	r.addState(report, r.lastPlan.state)
 	return nil
 }
 
 // probe takes StepProbe.
-func (r *run) probe(ctx context.Context, how protocol.PlanOptions, report *protocol.Report) error {
-	first, err := r.description(ctx, r.last, false)
+func (r *run) probe(ctx context.Context, planOptions protocol.PlanOptions, report *protocol.Report) error {
+	first, err := r.describeOnce(ctx, r.lastPlan, false)
 	if err != nil {
 		return err
 	}
-	if !sleep(ctx, time.Until(r.last.ended.Add(probeGap))) {
+	if !sleep(ctx, time.Until(r.lastPlan.ended.Add(probeGap))) {
 		return context.Cause(ctx)
 	}
-	if _, err := r.plan(ctx, how, report); err != nil {
+	if _, err := r.plan(ctx, planOptions, report); err != nil {
 		return err
 	}
-	second, err := r.description(ctx, r.last, true)
+	second, err := r.describeOnce(ctx, r.lastPlan, true)
 	if err != nil {
 		return err
 	}
@@ -163,8 +163,8 @@ func (r *run) probe(ctx context.Context, how protocol.PlanOptions, report *proto
 	return nil
 }
 
-// description describes the plan that is in the plan file, once.
-func (r *run) description(ctx context.Context, p *savedPlan, withText bool) (*describe.Description, error) {
+// describeOnce describes the plan that is in the plan file, once.
+func (r *run) describeOnce(ctx context.Context, p *savedPlan, withText bool) (*describe.Description, error) {
 	if p.description != nil {
 		return p.description, nil
 	}
@@ -208,7 +208,7 @@ func (r *run) description(ctx context.Context, p *savedPlan, withText bool) (*de
 // show prints no warnings, which the plan has printed already.
 func (r *run) show(ctx context.Context, w io.Writer, asJSON bool) error {
 	if result := r.engine.Show(ctx, w, r.dirs.planFile(), asJSON); result.Err != nil {
-		return r.check(ctx, result)
+		return r.checkResult(ctx, result)
 	}
 	return nil
 }

@@ -12,18 +12,18 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// guardProcess keeps module code, which runs as the same user, out of the runner's memory and environment. It also
+// protectProcess keeps module code, which runs as the same user, out of the runner's memory and environment. It also
 // makes the runner the parent of orphans, as it is anyway when it is a pod's first process.
-func guardProcess() error {
+func protectProcess() error {
 	if err := errors.Join(unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0), unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)); err != nil {
 		return fmt.Errorf("protecting the runner's process: %w", err)
 	}
 	return nil
 }
 
-// endOrphans kills and reaps what a dead engine or a provisioner left running. No command may be under way.
-func endOrphans() {
-	for pids := children(); len(pids) > 0; pids = children() {
+// killOrphans kills and reaps what a dead engine or a provisioner left running. No command may be under way.
+func killOrphans() {
+	for pids := childProcesses(); len(pids) > 0; pids = childProcesses() {
 		for _, pid := range pids {
 			if unix.Kill(pid, unix.SIGKILL) != nil {
 				return
@@ -33,7 +33,7 @@ func endOrphans() {
 	}
 }
 
-func children() []int {
+func childProcesses() []int {
 	var pids []int
 	lists, _ := filepath.Glob("/proc/self/task/*/children")
 	for _, list := range lists {

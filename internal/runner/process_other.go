@@ -4,8 +4,8 @@ package runner
 
 import "errors"
 
-func guardProcess() error { return errors.New("the runner works only on Linux") }
+func protectProcess() error { return errors.New("the runner works only on Linux") }
 
-func endOrphans() {}
+func killOrphans() {}
 
 func oomKills() int { return 0 }

@@ -23,13 +23,13 @@ const (
 	maxRescueBackoff = 15 * time.Second
 )
 
-// takeErrored returns the state that an apply could not save, or nil.
-func (r *run) takeErrored(applied *engine.Applied) *snapshot {
+// takeErroredState returns the state that an apply could not save, or nil.
+func (r *run) takeErroredState(applied *engine.Applied) *snapshot {
 	path := filepath.Join(r.module.Dir, erroredState)
 	written, _ := os.ReadFile(path) // If it is missing or torn, the engine has printed the state.
-	for _, data := range [][]byte{written, applied.Dumped} {
+	for _, data := range [][]byte{written, applied.PrintedState} {
 		if s, err := newSnapshot(data); err == nil {
-			r.learn(s.state)
+			r.moveSecretsToMasker(s.state)
 			_ = os.Remove(path) // The engine overwrites it if it must.
 			return s
 		}
@@ -39,8 +39,8 @@ func (r *run) takeErrored(applied *engine.Applied) *snapshot {
 
 // rescue hands a state to the gateway, and then tries for a while to push it to the backend.
 func (r *run) rescue(ctx context.Context, s *snapshot) error {
-	if _, err := r.gateway.saveState(r.Run, protocol.RouteRescue, s); err != nil {
-		return &unsavedError{err}
+	if _, err := r.gateway.putStateWithRetries(r.Run, protocol.RouteRescue, s); err != nil {
+		return &stateRefusedError{err}
 	}
 	r.log.line("The backend did not take the state. A copy is safe in the cluster.")
 	ctx, cancel := context.WithTimeout(ctx, rescueTimeout)
@@ -60,7 +60,7 @@ var errRescue = &failure{Kind: protocol.FailedRescue, Retryable: true, Message: 
 
 // pushRescued pushes the state that an earlier run rescued.
 func (r *run) pushRescued(ctx context.Context) error {
-	if r.mirror != nil {
+	if r.uploader != nil {
 		return &failure{Kind: protocol.FailedRescue, Message: "A rescued state waits for the module's backend, but the module no longer has one. Put the backend block back."}
 	}
 	s, err := r.downloadState(ctx, protocol.RouteRescue)
@@ -90,12 +90,12 @@ func (r *run) push(ctx context.Context, s *snapshot) error {
 	}
 	result := r.engine.PushState(ctx, file, true)
 	// A backend that did not take the state has seldom released the apply's lock either.
-	if heldHere(diagnose.Summarize(result.Diagnostics).Lock) {
+	if lockedByThisPod(diagnose.Summarize(result.Diagnostics).Lock) {
 		result = r.engine.PushState(ctx, file, false)
 	}
 	if result.Err != nil {
 		if now, _ := r.engine.PullState(ctx); now == nil || !now.Covers(s.state) {
-			return r.check(ctx, result)
+			return r.checkResult(ctx, result)
 		}
 	}
 	r.log.line("The backend now has the rescued state.")
@@ -113,14 +113,14 @@ func (r *run) decrypt(ctx context.Context, s *snapshot) (*snapshot, error) {
 		return nil, err
 	}
 	var plain bytes.Buffer
-	if err := r.check(ctx, r.engine.Decrypt(ctx, &plain, dir)); err != nil {
+	if err := r.checkResult(ctx, r.engine.Decrypt(ctx, &plain, dir)); err != nil {
 		return nil, err
 	}
 	return newSnapshot(plain.Bytes())
 }
 
-// heldHere says whether a lock, which may be nil, was taken in this pod.
-func heldHere(lock *diagnose.Lock) bool {
+// lockedByThisPod says whether a lock, which may be nil, was taken in this pod.
+func lockedByThisPod(lock *diagnose.Lock) bool {
 	host, err := os.Hostname()
 	return lock != nil && err == nil && strings.HasSuffix(lock.Who, "@"+host)
 }

@@ -50,24 +50,24 @@ type run struct {
 	lock   *module.Lock
 	// sourceFiles lists the source as it was fetched. It is nil for a git checkout.
 	sourceFiles fetch.FileList
-	// mirror is nil for a module with its own backend.
-	mirror *mirror
+	// uploader is nil for a module with its own backend.
+	uploader *stateUploader
 
-	// last is the plan that may be described or applied.
-	last *savedPlan
+	// lastPlan is the plan that may be described or applied.
+	lastPlan *savedPlan
 }
 
 func (r *runner) newRun(a *protocol.Assignment) *run {
 	return &run{runner: r, Assignment: a, masker: redact.New()}
 }
 
-// do takes steps until the gateway ends the run, and says how long the runner should stay for another.
-func (r *run) do(life context.Context) (keepWarm time.Duration, err error) {
+// runSteps takes steps until the gateway ends the run, and says how long the runner should stay for another.
+func (r *run) runSteps(podCtx context.Context) (keepWarm time.Duration, err error) {
 	r.log.begin(r.Run, r.masker)
 	defer r.background.Wait()
-	alive, stop := context.WithCancel(context.Background())
+	heartbeatCtx, stop := context.WithCancel(context.Background())
 	defer stop()
-	r.background.Go(func() { r.beat(alive) })
+	r.background.Go(func() { r.sendHeartbeats(heartbeatCtx) })
 
 	for step := &r.Step; ; {
 		if step.Message != "" {
@@ -76,30 +76,30 @@ func (r *run) do(life context.Context) (keepWarm time.Duration, err error) {
 		if step.Kind == protocol.StepExit {
 			return step.KeepWarm, nil
 		}
-		report, err := r.take(life, step)
+		report, err := r.runStep(podCtx, step)
 		if err != nil {
 			return 0, err
 		}
-		if step, err = r.send(life, report); err != nil || report.Terminating {
+		if step, err = r.sendReport(podCtx, report); err != nil || report.Terminating {
 			return 0, err
 		}
 	}
 }
 
-// take does one step. It fails only if the gateway would not take the state, so that there is nothing to report.
-func (r *run) take(life context.Context, step *protocol.Step) (*protocol.Report, error) {
-	ctx, done := r.stepContext(life, step.Kind)
+// runStep does one step. It fails only if the gateway would not take the state, so that there is nothing to report.
+func (r *run) runStep(podCtx context.Context, step *protocol.Step) (*protocol.Report, error) {
+	ctx, done := r.stepContext(podCtx, step.Kind)
 	defer done()
 	r.oomKills = oomKills()
 	report := &protocol.Report{Number: step.Number}
 	err := r.dispatch(ctx, step, report)
-	if unsaved, ok := errors.AsType[*unsavedError](err); ok {
+	if unsaved, ok := errors.AsType[*stateRefusedError](err); ok {
 		return nil, unsaved
 	}
 	if syntax, ok := errors.AsType[*module.SyntaxError](err); ok && syntax.Detail != "" {
 		r.log.line(syntax.Detail)
 	}
-	if _, judged := errors.AsType[*failure](err); err != nil && !judged && ctx.Err() != nil {
+	if _, hasKind := errors.AsType[*failure](err); err != nil && !hasKind && ctx.Err() != nil {
 		err = context.Cause(ctx)
 	}
 	if err != nil && (!errors.Is(err, errInconsistent) || len(report.Findings) == 0) {
@@ -108,20 +108,20 @@ func (r *run) take(life context.Context, step *protocol.Step) (*protocol.Report,
 		r.log.line(f.Message)
 		report.Failure, report.Plan = &f, nil
 	}
-	report.Terminating, report.Log = life.Err() != nil, r.log.text()
+	report.Terminating, report.Log = podCtx.Err() != nil, r.log.text()
 	return report, nil
 }
 
 // stepContext returns a context whose cause is the failure to report.
-func (r *run) stepContext(life context.Context, kind protocol.StepKind) (context.Context, func()) {
+func (r *run) stepContext(podCtx context.Context, kind protocol.StepKind) (context.Context, func()) {
 	ctx, interrupt := context.WithCancelCause(context.Background())
-	limit, timeout := r.PlanTimeout, timedOut("plan", "planTimeout", r.PlanTimeout)
+	limit, timeout := r.PlanTimeout, timeoutFailure("plan", "planTimeout", r.PlanTimeout)
 	if kind == protocol.StepApply {
-		limit, timeout = r.ApplyTimeout, timedOut("apply", "applyTimeout", r.ApplyTimeout)
+		limit, timeout = r.ApplyTimeout, timeoutFailure("apply", "applyTimeout", r.ApplyTimeout)
 	}
 	timer := time.AfterFunc(cmp.Or(limit, math.MaxInt64), func() { interrupt(timeout) })
-	unwatch := context.AfterFunc(life, func() { interrupt(errTerminating) })
-	if life.Err() != nil {
+	unwatch := context.AfterFunc(podCtx, func() { interrupt(errTerminating) })
+	if podCtx.Err() != nil {
 		interrupt(errTerminating) // AfterFunc would be too late to keep the engine from starting.
 	}
 	r.interrupt.Store(&interrupt)
@@ -138,32 +138,32 @@ func (r *run) dispatch(ctx context.Context, step *protocol.Step, report *protoco
 	case step.Kind == protocol.StepPlan:
 		return r.planStep(ctx, step.Plan, report)
 	case step.Kind == protocol.StepUnlock && r.engine != nil:
-		return r.check(ctx, r.engine.Unlock(ctx, step.LockID))
+		return r.checkResult(ctx, r.engine.Unlock(ctx, step.LockID))
 	case step.Kind == protocol.StepUntaint && r.setup != nil:
 		return r.untaint(ctx, step.Addresses, report)
-	case step.Kind == protocol.StepDescribe && r.last != nil:
+	case step.Kind == protocol.StepDescribe && r.lastPlan != nil:
 		return r.describe(ctx, report)
-	case step.Kind == protocol.StepProbe && r.last != nil:
+	case step.Kind == protocol.StepProbe && r.lastPlan != nil:
 		return r.probe(ctx, step.Plan, report)
-	case step.Kind == protocol.StepApply && r.last != nil:
+	case step.Kind == protocol.StepApply && r.lastPlan != nil:
 		return r.apply(ctx, report)
 	}
 	return &failure{Kind: protocol.FailedEngine, Message: fmt.Sprintf(
 		"The runner cannot take the step %q at this point. Use a runner image of the manager's version.", step.Kind)}
 }
 
-// send reports a step and returns the next. What an apply did is worth the pod's whole grace period.
-func (r *run) send(life context.Context, report *protocol.Report) (*protocol.Step, error) {
+// sendReport reports a step and returns the next. What an apply did is worth the pod's whole grace period.
+func (r *run) sendReport(podCtx context.Context, report *protocol.Report) (*protocol.Step, error) {
 	ctx, cancel := context.WithCancel(context.Background())
 	defer cancel()
 	if report.Applied == nil {
-		defer context.AfterFunc(life, func() { time.AfterFunc(lastReportTimeout, cancel) })()
+		defer context.AfterFunc(podCtx, func() { time.AfterFunc(lastReportTimeout, cancel) })()
 	}
 	return r.gateway.report(ctx, r.Run, report)
 }
 
-// learn masks a state's secrets from now on.
-func (r *run) learn(state *tfstate.State) {
+// moveSecretsToMasker masks a state's secrets from now on.
+func (r *run) moveSecretsToMasker(state *tfstate.State) {
 	for _, secret := range state.Secrets {
 		r.masker.AddJSON(secret)
 	}
@@ -175,7 +175,7 @@ func (r *run) addState(report *protocol.Report, state *tfstate.State) {
 	if state == nil {
 		return
 	}
-	r.learn(state)
+	r.moveSecretsToMasker(state)
 	size := 0
 	for name, output := range state.Outputs {
 		var compact bytes.Buffer

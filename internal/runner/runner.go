@@ -40,13 +40,13 @@ type runner struct {
 	// environ is the pod's environment, without the runner's own settings.
 	environ []string
 
-	// binary is the engine that was found for binaryFor.
-	binary    install.Binary
-	binaryFor protocol.EngineRequest
+	// binary is the engine that was found for binaryRequest.
+	binary        install.Binary
+	binaryRequest protocol.EngineRequest
 	// debugPipe leads to the log, once a run has asked for TF_LOG.
 	debugPipe string
-	// initialized says what the engine's data folder was made for, if it was.
-	initialized initialized
+	// lastInit says what the engine's data folder was made for, if it was.
+	lastInit initResult
 }
 
 // Main runs as the pod's environment says, until there is nothing left to do. It returns the exit code.
@@ -54,15 +54,15 @@ func Main() int {
 	debug.SetMemoryLimit(softMemoryLimit)
 	debug.SetGCPercent(gcPercent)
 	// The signals stay caught for good, so that a second one cannot end the runner, and the engine with it.
-	life, _ := signal.NotifyContext(context.Background(), syscall.SIGTERM, os.Interrupt)
+	podCtx, _ := signal.NotifyContext(context.Background(), syscall.SIGTERM, os.Interrupt)
 	// A reader of the log that goes away must not end an apply either.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 
 	r, err := newRunner(os.Stdout)
 	if err == nil {
-		err = r.serve(life)
+		err = r.serve(podCtx)
 	}
-	if refused, ok := errors.AsType[*refusal](err); ok {
+	if refused, ok := errors.AsType[*refusedError](err); ok {
 		fmt.Printf("The runner stops, since %v\n", refused)
 		return 0
 	}
@@ -79,7 +79,7 @@ func newRunner(stdout io.Writer) (*runner, error) {
 			return nil, fmt.Errorf("%s is not set; the runner is started by the manager, in a Job", name)
 		}
 	}
-	if err := guardProcess(); err != nil {
+	if err := protectProcess(); err != nil {
 		return nil, err
 	}
 	work, err := filepath.Abs(os.Getenv(protocol.EnvWorkDir))
@@ -99,33 +99,33 @@ func newRunner(stdout io.Writer) (*runner, error) {
 }
 
 // serve does the pod's first run, and further ones while it is kept warm. life ends when the pod is told to stop.
-func (r *runner) serve(life context.Context) error {
-	ctx, cancel := context.WithTimeout(life, claimTimeout)
+func (r *runner) serve(podCtx context.Context) error {
+	ctx, cancel := context.WithTimeout(podCtx, claimTimeout)
 	defer cancel()
 	assignment, err := r.gateway.claim(ctx)
 	for err == nil {
 		var keepWarm time.Duration
-		if keepWarm, err = r.newRun(assignment).do(life); err != nil || keepWarm == 0 || life.Err() != nil {
+		if keepWarm, err = r.newRun(assignment).runSteps(podCtx); err != nil || keepWarm == 0 || podCtx.Err() != nil {
 			return err
 		}
-		if assignment, err = r.stayWarm(life, keepWarm); disowned(err) || errors.Is(err, errCold) {
+		if assignment, err = r.stayWarm(podCtx, keepWarm); runIsLost(err) || errors.Is(err, errNoNextRun) {
 			fmt.Println("No longer kept warm.")
 			return nil
 		}
 	}
-	if life.Err() != nil {
+	if podCtx.Err() != nil {
 		return nil
 	}
 	return err
 }
 
-var errCold = errors.New("no run came in time")
+var errNoNextRun = errors.New("no run came in time")
 
 // stayWarm waits for the next run. The gateway ends the wait; without one, as after an uninstall, the runner does.
-func (r *runner) stayWarm(life context.Context, keep time.Duration) (*protocol.Assignment, error) {
-	endOrphans()
+func (r *runner) stayWarm(podCtx context.Context, keep time.Duration) (*protocol.Assignment, error) {
+	killOrphans()
 	debug.FreeOSMemory()
-	ctx, cancel := context.WithTimeoutCause(life, keep+min(keep, claimTimeout), errCold)
+	ctx, cancel := context.WithTimeoutCause(podCtx, keep+min(keep, claimTimeout), errNoNextRun)
 	defer cancel()
 	assignment, err := r.gateway.next(ctx)
 	if err != nil {

@@ -24,13 +24,13 @@ import (
 
 // setUp gets the source, the engine and the state, and initializes the module. It starts on pending what need only be
 // done by the first report.
-func (r *run) setUp(ctx context.Context, pending *errgroup.Group) error {
+func (r *run) setUp(ctx context.Context, beforeReport *errgroup.Group) error {
 	started := time.Now()
 	r.maskInputs()
-	if err := errors.Join(r.keepData(), r.dirs.reset()); err != nil {
+	if err := errors.Join(r.setAsideDataDir(), r.dirs.reset()); err != nil {
 		return err
 	}
-	if err := r.enterEnv(); err != nil {
+	if err := r.setRunEnv(); err != nil {
 		return err
 	}
 	var (
@@ -57,9 +57,9 @@ func (r *run) setUp(ctx context.Context, pending *errgroup.Group) error {
 	}
 	r.log.printf("%s %s", r.Tools.Engine.Name, binary.Version)
 	if r.KeepSource {
-		r.keepSource(ctx, pending)
+		r.uploadSource(ctx, beforeReport)
 	}
-	if err := r.placeState(stored); err != nil {
+	if err := r.writeStateFile(stored); err != nil {
 		return err
 	}
 	if err := r.listSource(); err != nil {
@@ -80,7 +80,7 @@ func (r *run) setUp(ctx context.Context, pending *errgroup.Group) error {
 		EphemeralVariables: r.module.EphemeralVariables(),
 	}
 	if r.isCheckout() {
-		pending.Go(func() error { return r.addUses(ctx) })
+		beforeReport.Go(func() error { return r.addUsedPaths(ctx) })
 	}
 	return nil
 }
@@ -88,13 +88,13 @@ func (r *run) setUp(ctx context.Context, pending *errgroup.Group) error {
 // findEngine keeps a warm runner's engine while the request for it is the same.
 func (r *run) findEngine(ctx context.Context) (install.Binary, error) {
 	request := r.Tools.Engine
-	if request.Version == r.binary.Version && request.Name == r.binaryFor.Name || request == r.binaryFor {
+	if request.Version == r.binary.Version && request.Name == r.binaryRequest.Name || request == r.binaryRequest {
 		if _, err := os.Stat(r.binary.Path); err == nil {
 			return r.binary, nil
 		}
 	}
 	binary, err := install.Engine(ctx, request, r.cacheDir, r.dirs.engines())
-	r.binary, r.binaryFor = binary, request
+	r.binary, r.binaryRequest = binary, request
 	return binary, err
 }
 
@@ -116,7 +116,7 @@ func (r *run) fetch(ctx context.Context) error {
 func (r *run) fetchArchive(ctx context.Context) error {
 	path := r.dirs.private("source.tar.gz")
 	_, err := r.gateway.download(ctx, r.Run, protocol.RouteSource, path)
-	if refused, ok := errors.AsType[*refusal](err); ok {
+	if refused, ok := errors.AsType[*refusedError](err); ok {
 		switch refused.status {
 		case http.StatusNotFound:
 			return &source.Error{Reason: source.SourceUnavailable, Message: refused.reason, Retryable: true}
@@ -134,13 +134,13 @@ func (r *run) fetchArchive(ctx context.Context) error {
 	return errors.Join(fetch.Unpack(archive, r.Module.Source.Pin, r.dirs.source()), archive.Close(), os.Remove(path))
 }
 
-func (r *run) tofu() bool { return r.Tools.Engine.Name == protocol.OpenTofu }
+func (r *run) isTofu() bool { return r.Tools.Engine.Name == protocol.OpenTofu }
 
 func (r *run) varFiles() []string { return slices.Concat(r.args.varFiles, r.Module.VarFiles) }
 
 // readModule reads the module and fits the run's inputs to it.
 func (r *run) readModule() (err error) {
-	if r.module, err = module.Load(r.dirs.source(), r.Module.Path, r.tofu()); err != nil {
+	if r.module, err = module.Load(r.dirs.source(), r.Module.Path, r.isTofu()); err != nil {
 		return err
 	}
 	if err := r.module.Configure(r.args.backend, r.Module.Backend); err != nil {
@@ -171,7 +171,7 @@ func (r *run) readModule() (err error) {
 // commonVarFile returns the var file if the engine may need it for every command, or else "".
 func (r *run) commonVarFile() string {
 	for _, v := range r.module.Variables {
-		if r.tofu() || v.Const {
+		if r.isTofu() || v.Const {
 			return r.dirs.varFile()
 		}
 	}
@@ -197,11 +197,11 @@ func (r *run) backend() protocol.Backend {
 	return protocol.Backend{Type: r.module.Backend.Type, Digest: plan.Digest(r.DigestKey, append(r.module.Backend.Location(), r.workspace())...)}
 }
 
-// uses lists every path of the source that the module reads, or nothing if that is not known.
-func (r *run) uses() []string {
+// usedPaths lists every path of the source that the module reads, or nothing if that is not known.
+func (r *run) usedPaths() []string {
 	watched := r.Module.Source.WatchPaths
 	inputs, err := r.inputs.With(r.Module.Fallback)
-	if len(watched) == 0 && (err != nil || !inputs.Contained()) {
+	if len(watched) == 0 && (err != nil || !inputs.ReadsOnlyKnownPaths()) {
 		return nil
 	}
 	backendFiles := slices.DeleteFunc(slices.Clone(r.args.backend), func(arg string) bool { return strings.Contains(arg, "=") })
@@ -211,8 +211,8 @@ func (r *run) uses() []string {
 	return slices.Compact(paths)
 }
 
-func (r *run) addUses(ctx context.Context) error {
-	uses := r.uses()
+func (r *run) addUsedPaths(ctx context.Context) error {
+	uses := r.usedPaths()
 	if uses == nil {
 		return nil
 	}
@@ -237,22 +237,22 @@ func (b *cappedBuffer) Write(p []byte) (int, error) {
 	return b.data.Write(p)
 }
 
-// keepSource packs the source before the run writes to it, and uploads it on pending.
-func (r *run) keepSource(ctx context.Context, pending *errgroup.Group) {
+// uploadSource packs the source before the run writes to it, and uploads it on pending.
+func (r *run) uploadSource(ctx context.Context, beforeReport *errgroup.Group) {
 	var (
 		archive cappedBuffer
 		paths   []string
 	)
 	// What a downloaded module reads is known only after init, and a list of the user's may be incomplete.
 	if !r.module.Downloads() && len(r.Module.Source.WatchPaths) == 0 {
-		paths = r.uses()
+		paths = r.usedPaths()
 	}
 	err := fetch.Pack(&archive, r.dirs.source(), paths)
 	if errors.Is(err, errSourceTooLarge) && paths == nil && len(r.Module.Source.WatchPaths) > 0 {
 		archive = cappedBuffer{}
-		err = fetch.Pack(&archive, r.dirs.source(), r.uses())
+		err = fetch.Pack(&archive, r.dirs.source(), r.usedPaths())
 	}
-	pending.Go(func() error {
+	beforeReport.Go(func() error {
 		if err == nil {
 			err = r.gateway.putSource(ctx, r.Run, archive.data.Bytes())
 		}

@@ -16,12 +16,12 @@ import (
 // pullTimeout bounds the reading of a backend's state after a step, which no interrupt cuts short.
 const pullTimeout = 2 * time.Minute
 
-// unsavedError is the gateway's refusal of a state. No report may follow, since one says that the state is safe.
-type unsavedError struct{ error }
+// stateRefusedError is the gateway's refusal of a state. No report may follow, since one says that the state is safe.
+type stateRefusedError struct{ error }
 
-func (e *unsavedError) Unwrap() error { return e.error }
+func (e *stateRefusedError) Unwrap() error { return e.error }
 
-func unreadableState(why string) *failure {
+func unreadableStateFailure(why string) *failure {
 	return &failure{Kind: protocol.FailedMissing, Message: fmt.Sprintf(
 		"The stored state cannot be read (%s). Go back to an earlier version with `kubectl driftsafe state restore`.", why)}
 }
@@ -30,8 +30,8 @@ func unreadableState(why string) *failure {
 func (r *run) downloadState(ctx context.Context, route string) (*snapshot, error) {
 	file := r.dirs.private("download.gz")
 	found, err := r.gateway.download(ctx, r.Run, route, file)
-	if refused, ok := errors.AsType[*refusal](err); ok && refused.status == http.StatusNotFound {
-		return nil, unreadableState(refused.reason)
+	if refused, ok := errors.AsType[*refusedError](err); ok && refused.status == http.StatusNotFound {
+		return nil, unreadableStateFailure(refused.reason)
 	}
 	if err != nil || !found {
 		return nil, err
@@ -45,16 +45,16 @@ func (r *run) downloadState(ctx context.Context, route string) (*snapshot, error
 		s.state, err = tfstate.Read(plain)
 	}
 	if err != nil {
-		return nil, unreadableState(err.Error())
+		return nil, unreadableStateFailure(err.Error())
 	}
-	r.learn(s.state)
+	r.moveSecretsToMasker(s.state)
 	return &s, os.Remove(file)
 }
 
-// placeState puts the stored state, which may be nil, where the engine looks for a managed one.
-func (r *run) placeState(stored *snapshot) error {
-	r.mirror = nil
-	if err := r.setAsideCommitted(stored != nil); err != nil {
+// writeStateFile puts the stored state, which may be nil, where the engine looks for a managed one.
+func (r *run) writeStateFile(stored *snapshot) error {
+	r.uploader = nil
+	if err := r.removeCommittedState(stored != nil); err != nil {
 		return err
 	}
 	if !r.module.Managed() {
@@ -64,16 +64,16 @@ func (r *run) placeState(stored *snapshot) error {
 		// The block's own path may be read-only here, or outside the work folder.
 		r.module.Backend.Relocate(r.dirs.private(""))
 	}
-	r.mirror = &mirror{path: r.module.LocalState(r.workspace()), stored: stored}
-	if err := os.MkdirAll(filepath.Dir(r.mirror.path), 0o700); err != nil || stored == nil {
+	r.uploader = &stateUploader{path: r.module.LocalState(r.workspace()), uploaded: stored}
+	if err := os.MkdirAll(filepath.Dir(r.uploader.path), 0o700); err != nil || stored == nil {
 		return err
 	}
-	r.mirror.good.Store(stored)
-	return stored.writeTo(r.mirror.path)
+	r.uploader.lastComplete.Store(stored)
+	return stored.writeTo(r.uploader.path)
 }
 
-// setAsideCommitted removes state files from the run's copy of the source, unless one is the only state there is.
-func (r *run) setAsideCommitted(hasStored bool) error {
+// removeCommittedState removes state files from the run's copy of the source, unless one is the only state there is.
+func (r *run) removeCommittedState(hasStored bool) error {
 	if name, file, found := r.module.CommittedState(r.workspace()); found {
 		data, err := os.ReadFile(file)
 		if err != nil {
@@ -95,15 +95,15 @@ func (r *run) setAsideCommitted(hasStored bool) error {
 	return nil
 }
 
-// mirrorState mirrors a managed state until the function that it returns is called. It interrupts the step if the
+// startUploading mirrors a managed state until the function that it returns is called. It interrupts the step if the
 // gateway has no room for the state, or will not take it.
-func (r *run) mirrorState(interrupt context.CancelCauseFunc) (stop func()) {
-	if r.mirror == nil {
+func (r *run) startUploading(interrupt context.CancelCauseFunc) (stop func()) {
+	if r.uploader == nil {
 		return func() {}
 	}
-	return r.mirror.follow(func(ctx context.Context, s *snapshot) error {
+	return r.uploader.start(func(ctx context.Context, s *snapshot) error {
 		err := r.gateway.putState(ctx, r.Run, protocol.RouteState, s)
-		if _, refused := errors.AsType[*refusal](err); refused {
+		if _, refused := errors.AsType[*refusedError](err); refused {
 			interrupt(errStopped)
 		} else if errors.Is(err, errNoRoom) {
 			interrupt(errStateFull)
@@ -112,28 +112,28 @@ func (r *run) mirrorState(interrupt context.CancelCauseFunc) (stop func()) {
 	})
 }
 
-// storeState stays until the gateway has the managed state as the engine left it. It says whether that took waiting
+// uploadFinalState stays until the gateway has the managed state as the engine left it. It says whether that took waiting
 // for room, and whether the file was torn.
-func (r *run) storeState() (noRoom, torn bool, err error) {
-	torn, restoring := r.mirror.settle()
+func (r *run) uploadFinalState() (noRoom, torn bool, err error) {
+	torn, restoring := r.uploader.captureFinal()
 	if torn {
 		r.log.line("The engine left its state file unfinished, so the last whole version is restored.")
 	}
-	if s := r.mirror.good.Load(); s != r.mirror.stored {
-		if noRoom, err = r.gateway.saveState(r.Run, protocol.RouteState, s); err != nil {
-			return false, torn, &unsavedError{err}
+	if s := r.uploader.lastComplete.Load(); s != r.uploader.uploaded {
+		if noRoom, err = r.gateway.putStateWithRetries(r.Run, protocol.RouteState, s); err != nil {
+			return false, torn, &stateRefusedError{err}
 		}
-		r.mirror.stored = s
+		r.uploader.uploaded = s
 	}
 	return noRoom, torn, restoring
 }
 
 // managedState returns the managed state, or nil if only the engine can read the state.
 func (r *run) managedState() *tfstate.State {
-	if r.mirror == nil {
+	if r.uploader == nil {
 		return nil
 	}
-	switch s := r.mirror.good.Load(); {
+	switch s := r.uploader.lastComplete.Load(); {
 	case s == nil:
 		return &tfstate.State{}
 	case s.state.Encrypted:
@@ -152,5 +152,5 @@ func (r *run) currentState() (*tfstate.State, error) {
 		Kind: protocol.FailedEngine, Retryable: true, Message: "The backend did not answer when asked for the state. Check that it is reachable."})
 	defer cancel()
 	state, result := r.engine.PullState(ctx)
-	return state, r.check(ctx, result)
+	return state, r.checkResult(ctx, result)
 }

@@ -53,8 +53,8 @@ type describer struct {
 	Input
 	*document
 	configuration *configuration
-	// shown caches what stands for each key in a path.
-	shown map[string]string
+	// safeKeys caches what stands for each key in a path.
+	safeKeys map[string]string
 }
 
 // Describe reads a plan. It fails on one that it cannot understand in full.
@@ -69,10 +69,10 @@ func Describe(in Input) (*Description, error) {
 	if err != nil {
 		return nil, fmt.Errorf("reading the plan's JSON: %w", err)
 	}
-	d := &describer{Input: in, document: doc, shown: map[string]string{}}
+	d := &describer{Input: in, document: doc, safeKeys: map[string]string{}}
 	d.configuration = newConfiguration(doc.root, in.Resources)
 	// All secrets must be known before the first path is written.
-	d.learnSecrets()
+	d.addSecretsToMasker()
 
 	out := &Description{configuration: d.configuration, releases: d.describeReleases()}
 	out.Plan = &plan.Plan{Described: true, Configuration: d.configurationDigest(), Outputs: d.outputFields()}

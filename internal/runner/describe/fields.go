@@ -8,8 +8,8 @@ import (
 	"github.com/driftsafe/driftsafe/internal/plan"
 )
 
-// place is where a walk has come to.
-type place struct {
+// position is where a walk has come to.
+type position struct {
 	path string
 	// names are the keys on the way, without indexes and with none hidden.
 	names []string
@@ -19,7 +19,7 @@ type place struct {
 	rendered string
 }
 
-func (p place) enter(step, name string) place {
+func (p position) enter(step, name string) position {
 	p.path += step
 	p.names = append(slices.Clip(p.names), name)
 	return p
@@ -27,12 +27,12 @@ func (p place) enter(step, name string) place {
 
 // leaf is what becomes one plan.Field.
 type leaf struct {
-	place
+	position
 	versions
 }
 
-// walk splits an object into leaves.
-type walk struct {
+// leafWalker splits an object into leaves.
+type leafWalker struct {
 	*describer
 	// all takes every leaf that will not be null, and not only those that change.
 	all    bool
@@ -41,14 +41,14 @@ type walk struct {
 
 // leaves returns an object's leaves, sorted by path.
 func (d *describer) leaves(r *resourceChange, v versions, all bool) []leaf {
-	w := walk{describer: d, all: all}
+	w := leafWalker{describer: d, all: all}
 	for _, name := range v.keys() {
 		// An attribute's name comes from the provider's schema, so it is no secret even if a secret spells it.
-		at, attribute := place{}.enter(plan.Step(name), name), v.member(name)
+		at, attribute := position{}.enter(plan.Step(name), name), v.member(name)
 		if marked(v.wasSensitive) || marked(v.sensitive) {
 			attribute.sensitive = true
 		}
-		if !r.isRelease() || !w.splitReported(at, attribute) {
+		if !r.isRelease() || !w.splitHelmAttribute(at, attribute) {
 			w.visit(at, attribute)
 		}
 	}
@@ -56,7 +56,7 @@ func (d *describer) leaves(r *resourceChange, v versions, all bool) []leaf {
 	return w.leaves
 }
 
-func (w *walk) visit(at place, v versions) {
+func (w *leafWalker) visit(at position, v versions) {
 	found := len(w.leaves)
 	if !marked(v.unknown) && !marked(v.wasSensitive) && !marked(v.sensitive) {
 		w.descend(at, v)
@@ -66,18 +66,18 @@ func (w *walk) visit(at place, v versions) {
 	}
 }
 
-func (w *walk) descend(at place, v versions) {
+func (w *leafWalker) descend(at position, v versions) {
 	switch {
 	case v.before == nil && v.after == nil:
-	case both[object](v):
+	case bothAre[object](v):
 		for _, key := range v.keys() {
-			step := plan.Step(w.show(key))
-			if at.root > 0 && dottable(w.show(key), v) {
+			step := plan.Step(w.safeKey(key))
+			if at.root > 0 && canFollowDot(w.safeKey(key), v) {
 				step = "." + key
 			}
 			w.visit(at.enter(step, key), v.member(key))
 		}
-	case both[list](v):
+	case bothAre[list](v):
 		for i := range max(len(children(v.before)), len(children(v.after))) {
 			inner := at
 			inner.path += "[" + strconv.Itoa(i) + "]"
@@ -97,7 +97,7 @@ func (d *describer) fields(r *resourceChange, v versions, all bool) []plan.Field
 		fields = append(fields, field)
 	}
 	if v.stored != nil {
-		for _, i := range d.overwritten(r, leaves) {
+		for _, i := range d.leavesChangedOutside(r, leaves) {
 			fields[i].Outside = true
 		}
 	}
@@ -119,12 +119,12 @@ func (d *describer) digest(path string, v value) string {
 	return plan.Digest(d.Key, path, encode(v))
 }
 
-// overwritten returns the indexes of the leaves in which the plan overwrites a change made outside.
+// leavesChangedOutside returns the indexes of the leaves in which the plan overwrites a change made outside.
 //
 // A plan has no schema to say what is computed. But an attribute that the module leaves out, and that is not
 // computed, can only go back to its default. A checksum may go back too, along with what it sums; so a text or number
 // that does counts only if nothing else explains it.
-func (d *describer) overwritten(r *resourceChange, leaves []leaf) []int {
+func (d *describer) leavesChangedOutside(r *resourceChange, leaves []leaf) []int {
 	var certain, possible []int
 	for i, l := range leaves {
 		_, isSwitch := l.after.(bool)

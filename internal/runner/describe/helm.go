@@ -41,10 +41,10 @@ func (d *describer) describeReleases() map[string]release {
 		v := r.Change.values()
 		described := release{arguments: d.argumentsDigest(r, v), samples: map[string]sample{}}
 		if chart := text(member(v.after, "chart")); chart != "" && empty(member(v.after, "repository")) {
-			described.chart = resolve(d.ModuleDir, chart)
+			described.chart = absolutePath(d.ModuleDir, chart)
 		}
-		w := walk{describer: d}
-		w.splitReported(place{}.enter(plan.Step(manifest), manifest), v.member(manifest))
+		w := leafWalker{describer: d}
+		w.splitHelmAttribute(position{}.enter(plan.Step(manifest), manifest), v.member(manifest))
 		for _, l := range w.leaves {
 			described.samples[l.path] = sample{l.names[len(l.names)-1], strings.Trim(encode(l.after), `"`)}
 		}
@@ -53,7 +53,7 @@ func (d *describer) describeReleases() map[string]release {
 	return releases
 }
 
-func resolve(dir, path string) string {
+func absolutePath(dir, path string) string {
 	if filepath.IsAbs(path) {
 		return path
 	}
@@ -93,24 +93,24 @@ func reportedDocuments(release value) []string {
 	return documents
 }
 
-// splitReported walks a release's manifest or resources by Kubernetes object, whether or not they are marked
+// splitHelmAttribute walks a release's manifest or resources by Kubernetes object, whether or not they are marked
 // sensitive. It reports false if that gave no leaves, as for any other attribute.
-func (w *walk) splitReported(at place, v versions) bool {
+func (w *leafWalker) splitHelmAttribute(at position, v versions) bool {
 	found := len(w.leaves)
 	switch {
 	case marked(v.unknown):
 	case at.names[0] == manifest:
-		w.splitManifest(at, parsed(v))
-	case at.names[0] == resources && both[object](v):
+		w.splitManifest(at, parseJSONStrings(v))
+	case at.names[0] == resources && bothAre[object](v):
 		for _, key := range v.keys() {
-			w.visitObject(at, w.show(key), parsed(v.member(key)))
+			w.visitObject(at, w.safeKey(key), parseJSONStrings(v.member(key)))
 		}
 	}
 	return len(w.leaves) > found
 }
 
-// parsed reads values that are JSON objects in strings, and leaves others as they are.
-func parsed(v versions) versions {
+// parseJSONStrings reads values that are JSON objects in strings, and leaves others as they are.
+func parseJSONStrings(v versions) versions {
 	v.wasSensitive, v.sensitive = nil, nil
 	return v.each(func(side value) value {
 		if document := text(side); strings.HasPrefix(document, "{") {
@@ -122,8 +122,8 @@ func parsed(v versions) versions {
 	})
 }
 
-func (w *walk) splitManifest(at place, v versions) {
-	if !both[object](v) {
+func (w *leafWalker) splitManifest(at position, v versions) {
+	if !bothAre[object](v) {
 		return
 	}
 	keys := v.keys()
@@ -136,22 +136,22 @@ func (w *walk) splitManifest(at place, v versions) {
 		at.rendered = names[key]
 		label := at.rendered
 		if uses[label] > 1 { // The provider's key adds the namespace and the API version.
-			label += " (" + w.show(key) + ")"
+			label += " (" + w.safeKey(key) + ")"
 		}
 		w.visitObject(at, label, v.member(key))
 	}
 }
 
-func (w *walk) objectName(key string, v versions) string {
+func (w *leafWalker) objectName(key string, v versions) string {
 	for _, side := range []value{v.after, v.before} {
 		if kind := text(member(side, "kind")); kind != "" {
-			return kind + "/" + w.show(text(member(member(side, "metadata"), "name")))
+			return kind + "/" + w.safeKey(text(member(member(side, "metadata"), "name")))
 		}
 	}
-	return w.show(key)
+	return w.safeKey(key)
 }
 
-func (w *walk) visitObject(at place, label string, v versions) {
+func (w *leafWalker) visitObject(at position, label string, v versions) {
 	at.path += "[" + strconv.Quote(label) + "]"
 	at.root = len(at.path)
 	w.visit(at, v)
@@ -159,9 +159,9 @@ func (w *walk) visitObject(at place, label string, v versions) {
 
 var kubernetesKey = regexp.MustCompile(`^[\w./-]+$`)
 
-// dottable says whether a key inside a Kubernetes object can follow a dot, as in data.ca.crt. It cannot where the
+// canFollowDot says whether a key inside a Kubernetes object can follow a dot, as in data.ca.crt. It cannot where the
 // same path could lead into a sibling.
-func dottable(key string, parent versions) bool {
+func canFollowDot(key string, parent versions) bool {
 	for i, c := range key {
 		if c == '.' {
 			sibling := parent.member(key[:i])

@@ -17,7 +17,7 @@ func Probe(first, second *Description) *plan.Plan {
 	probed := *second.Plan
 	probed.Probed = true
 	if !probed.Empty() {
-		probed.Outputs = compare(first.Plan.Outputs, second.Plan.Outputs)
+		probed.Outputs = markUnstable(first.Plan.Outputs, second.Plan.Outputs)
 	}
 	probed.Changes = slices.Clone(probed.Changes)
 	for i := range probed.Changes {
@@ -25,7 +25,7 @@ func Probe(first, second *Description) *plan.Plan {
 		if change.Action != plan.Update && change.Action != plan.Invoke && !change.Action.Creates() {
 			continue
 		}
-		change.Fields = compare(earlier[keyOf(*change)], change.Fields)
+		change.Fields = markUnstable(earlier[keyOf(*change)], change.Fields)
 		if now, ok := second.releases[change.Address]; ok {
 			then := first.releases[change.Address]
 			change.InputsMoved = now.arguments == "" || now.arguments != then.arguments
@@ -42,7 +42,7 @@ func keyOf(c plan.Change) changeKey {
 	return changeKey{c.Address, c.Deposed, c.TriggeredBy, c.TriggerEvent}
 }
 
-func compare(first, second []plan.Field) []plan.Field {
+func markUnstable(first, second []plan.Field) []plan.Field {
 	unmatched := map[string]plan.Field{}
 	for _, field := range first {
 		unmatched[field.Path] = field

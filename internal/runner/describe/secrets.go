@@ -59,43 +59,43 @@ func (s *secrets) addMarked(v, mask value) {
 	}
 }
 
-// copiesDocument says whether a value holds one of Helm's documents.
-func (s *secrets) copiesDocument(v value) bool {
-	return s.documents[text(v)] || slices.ContainsFunc(children(v), s.copiesDocument)
+// containsDocument says whether a value holds one of Helm's documents.
+func (s *secrets) containsDocument(v value) bool {
+	return s.documents[text(v)] || slices.ContainsFunc(children(v), s.containsDocument)
 }
 
 func (d *describer) secretVariable(name string) bool {
 	return d.root.Variables[name].Sensitive || slices.Contains(d.SecretVariables, name)
 }
 
-// learnSecrets gives the masker every sensitive value of the plan, since copies of them appear unmarked.
-func (d *describer) learnSecrets() {
+// addSecretsToMasker gives the masker every sensitive value of the plan, since copies of them appear unmarked.
+func (d *describer) addSecretsToMasker() {
 	for name, variable := range d.variables {
 		if d.secretVariable(name) {
-			d.learn(decode(variable.Value))
+			d.addToMasker(decode(variable.Value))
 		}
 	}
 	for _, change := range d.outputs {
 		d.secrets.addChange(change)
 	}
-	d.learn(d.secrets.values)
+	d.addToMasker(d.secrets.values)
 }
 
-// learn leaves Helm's documents out, as their leaves are the very kinds and names that a finding must give. The
+// addToMasker leaves Helm's documents out, as their leaves are the very kinds and names that a finding must give. The
 // text withholds them whole instead.
-func (d *describer) learn(secret value) {
-	if !d.secrets.copiesDocument(secret) {
+func (d *describer) addToMasker(secret value) {
+	if !d.secrets.containsDocument(secret) {
 		d.Masker.AddDecoded(secret)
 		return
 	}
 	for _, child := range children(secret) {
-		d.learn(child)
+		d.addToMasker(child)
 	}
 }
 
-// formerSecrets masks what a secret takes the place of. When a Secret is rotated and its variable is not declared
+// replacedSecrets masks what a secret takes the place of. When a Secret is rotated and its variable is not declared
 // sensitive, nothing else knows the old value.
-func (d *describer) formerSecrets() *redact.Masker {
+func (d *describer) replacedSecrets() *redact.Masker {
 	former := redact.New()
 	for _, r := range d.changes {
 		if r.Change.action() != "create" {
@@ -112,7 +112,7 @@ func (d *describer) addReplaced(former *redact.Masker, v versions) {
 	if equal(v.before, v.after) || d.secrets.documents[text(v.before)] {
 		return
 	}
-	v = parsed(v)
+	v = parseJSONStrings(v)
 	for _, key := range v.keys() {
 		d.addReplaced(former, v.member(key))
 	}
@@ -131,15 +131,15 @@ func (d *describer) addReplaced(former *redact.Masker, v versions) {
 	}
 }
 
-// show returns a key as a path may have it: one that holds a secret gives way to its digest.
-func (d *describer) show(key string) string {
-	shown, ok := d.shown[key]
+// safeKey returns a key as a path may have it: one that holds a secret gives way to its digest.
+func (d *describer) safeKey(key string) string {
+	shown, ok := d.safeKeys[key]
 	if !ok {
 		shown = key
 		if quoted := `"` + key + `"`; d.Masker.Mask(quoted) != quoted {
 			shown = "(sensitive " + plan.Digest(d.Key, "key", key)[:12] + ")"
 		}
-		d.shown[key] = shown
+		d.safeKeys[key] = shown
 	}
 	return shown
 }

@@ -33,18 +33,18 @@ func (d *describer) redactedText(p *plan.Plan) string {
 	if text != "" && (len(d.secrets.documents) > 0 || slices.ContainsFunc(d.changes, (*resourceChange).isRelease)) {
 		var complete bool
 		if text, complete = d.withholdHelmValues(); !complete {
-			text = outline(p)
+			text = outlineText(p)
 		}
 	}
-	text = d.formerSecrets().Mask(d.Masker.Mask(text))
+	text = d.replacedSecrets().Mask(d.Masker.Mask(text))
 	if len(text) > protocol.MaxPlanTextBytes {
 		text = strings.ToValidUTF8(text[:protocol.MaxPlanTextBytes-len(cutNotice)], "") + cutNotice
 	}
 	return text
 }
 
-// outline stands in for a text that is not safe to show.
-func outline(p *plan.Plan) string {
+// outlineText stands in for a text that is not safe to show.
+func outlineText(p *plan.Plan) string {
 	var out strings.Builder
 	out.WriteString(outlineNotice)
 	for _, change := range p.Changes {
@@ -63,14 +63,14 @@ func outline(p *plan.Plan) string {
 	return out.String()
 }
 
-// censor copies a plan's text, without the attributes that Helm reports or their copies.
-type censor struct {
+// helmTextFilter copies a plan's text, without the attributes that Helm reports or their copies.
+type helmTextFilter struct {
 	*describer
 	out strings.Builder
 	// planned holds the changes by the address in their captions.
 	planned map[instance]*resourceChange
-	// unseen holds the changes that must still be found for the text to be safe.
-	unseen map[*resourceChange]bool
+	// notFound holds the changes that must still be found for the text to be safe.
+	notFound map[*resourceChange]bool
 
 	// subject is what the last caption was about, and nil if that is not known.
 	subject *resourceChange
@@ -83,43 +83,43 @@ type censor struct {
 	opened bool
 	// shift is the indentation that the block's lines lack.
 	shift string
-	// lost says that a block with something to withhold had an unknown layout.
-	lost bool
+	// unknownLayout says that a block with something to withhold had an unknown layout.
+	unknownLayout bool
 }
 
 // withholdHelmValues reports false unless it found every release, and every copy of Helm's documents.
 func (d *describer) withholdHelmValues() (text string, complete bool) {
-	if slices.ContainsFunc(d.invocations, func(i invocation) bool { return d.copies(i.asCreate().Change.values()) }) {
+	if slices.ContainsFunc(d.invocations, func(i invocation) bool { return d.containsHelmDocument(i.asCreate().Change.values()) }) {
 		return "", false // Values are only withheld from resources and outputs, not from an action's configuration.
 	}
-	c := &censor{describer: d, planned: map[instance]*resourceChange{}, unseen: map[*resourceChange]bool{}}
+	c := &helmTextFilter{describer: d, planned: map[instance]*resourceChange{}, notFound: map[*resourceChange]bool{}}
 	for _, r := range d.changes {
 		c.planned[r.instance()] = r
 		if r.movedFrom() != "" && r.Change.action() == noOp && r.Change.Importing == nil {
 			c.planned[instance{r.movedFrom(), r.Deposed}] = r
 		}
-		if r.isRelease() || d.copies(r.Change.values()) {
-			c.unseen[r] = true
+		if r.isRelease() || d.containsHelmDocument(r.Change.values()) {
+			c.notFound[r] = true
 		}
 	}
 	for line := range strings.Lines(d.Text) {
 		c.line(line)
 	}
 	for _, output := range d.outputs {
-		if !c.inOutputs && output.action() != noOp && d.copies(output.values()) {
+		if !c.inOutputs && output.action() != noOp && d.containsHelmDocument(output.values()) {
 			return "", false
 		}
 	}
-	return c.out.String(), len(c.unseen) == 0 && !c.inBlock && !c.lost
+	return c.out.String(), len(c.notFound) == 0 && !c.inBlock && !c.unknownLayout
 }
 
-func (d *describer) copies(v versions) bool {
-	return d.secrets.copiesDocument(v.before) || d.secrets.copiesDocument(v.after)
+func (d *describer) containsHelmDocument(v versions) bool {
+	return d.secrets.containsDocument(v.before) || d.secrets.containsDocument(v.after)
 }
 
-func (c *censor) line(line string) {
+func (c *helmTextFilter) line(line string) {
 	if c.opened {
-		c.measure(line)
+		c.detectIndentation(line)
 	}
 	if c.inBlock && line != "\n" {
 		line = c.shift + line
@@ -128,7 +128,7 @@ func (c *censor) line(line string) {
 	switch {
 	case c.inOutputs:
 		if match := outputLine.FindStringSubmatch(line); match != nil {
-			if c.dropping = c.copies(c.outputs[match[1]].values()); c.dropping {
+			if c.dropping = c.containsHelmDocument(c.outputs[match[1]].values()); c.dropping {
 				c.withhold(match[0], nil)
 			}
 		}
@@ -149,8 +149,8 @@ func (c *censor) line(line string) {
 	}
 }
 
-// measure learns a block's layout from its first line. OpenTofu prints an object that it forgets one level further left.
-func (c *censor) measure(line string) {
+// detectIndentation learns a block's layout from its first line. OpenTofu prints an object that it forgets one level further left.
+func (c *helmTextFilter) detectIndentation(line string) {
 	c.opened = false
 	for _, c.shift = range []string{"", "    "} {
 		if shifted := c.shift + line; attributeLine.MatchString(shifted) || remarkLine.MatchString(shifted) {
@@ -158,10 +158,10 @@ func (c *censor) measure(line string) {
 		}
 	}
 	c.shift = ""
-	c.lost = c.lost || c.inRelease || c.copies(c.values)
+	c.unknownLayout = c.unknownLayout || c.inRelease || c.containsHelmDocument(c.values)
 }
 
-func (c *censor) betweenBlocks(line string) {
+func (c *helmTextFilter) betweenBlocks(line string) {
 	if match := resourceLine.FindStringSubmatch(line); match != nil {
 		c.openBlock(match[1] == "resource" && match[2] == plan.HelmRelease)
 		c.inBlock = !strings.HasSuffix(line, "{}")
@@ -175,24 +175,24 @@ func (c *censor) betweenBlocks(line string) {
 	c.inOutputs = line == outputsTitle
 }
 
-func (c *censor) openBlock(release bool) {
+func (c *helmTextFilter) openBlock(release bool) {
 	// In a release, a line is kept only once it is known to belong to an argument.
 	c.inRelease, c.dropping, c.values, c.leaves = release, release, versions{}, nil
 	if c.subject == nil {
 		return
 	}
-	delete(c.unseen, c.subject)
+	delete(c.notFound, c.subject)
 	c.values = c.subject.Change.values()
 	if release && c.subject.Change.action() != "forget" {
 		c.leaves = c.describer.leaves(c.subject, c.values, false)
 	}
 }
 
-func (c *censor) attribute(start, name string) {
+func (c *helmTextFilter) attribute(start, name string) {
 	if c.inRelease {
 		c.dropping = slices.Contains(reportedByHelm, name)
 	} else {
-		c.dropping = c.copies(c.values.member(name))
+		c.dropping = c.containsHelmDocument(c.values.member(name))
 	}
 	if c.dropping {
 		c.withhold(start, slices.DeleteFunc(slices.Clone(c.leaves), func(l leaf) bool { return l.names[0] != name }))
@@ -200,7 +200,7 @@ func (c *censor) attribute(start, name string) {
 }
 
 // withhold ends the first line of an attribute or a nested block, and lists the paths that change in it.
-func (c *censor) withhold(start string, leaves []leaf) {
+func (c *helmTextFilter) withhold(start string, leaves []leaf) {
 	fmt.Fprintf(&c.out, "%s %s\n", strings.TrimSuffix(start, " {"), withheldValue)
 	for _, l := range leaves {
 		symbol, remark := "~", ""

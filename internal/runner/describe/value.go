@@ -128,8 +128,8 @@ func (v versions) keys() []string {
 
 func (v versions) changed() bool { return partlyMarked(v.unknown) || !equal(v.before, v.after) }
 
-// both says whether each side is a T or null.
-func both[T object | list](v versions) bool {
+// bothAre says whether each side is a T or null.
+func bothAre[T object | list](v versions) bool {
 	_, before := v.before.(T)
 	_, after := v.after.(T)
 	return (before || v.before == nil) && (after || v.after == nil)

@@ -49,13 +49,13 @@ func (e *Engine) Plan(ctx context.Context, o Options, how protocol.PlanOptions) 
 		p       Planned
 		changes bool
 	)
-	seen := outline{drifted: map[string]bool{}}
-	e.run(ctx, &p.Result, e.events(&p.Result, seen.see), killDelay, func() (err error) {
+	builder := outlineBuilder{drifted: map[string]bool{}}
+	e.run(ctx, &p.Result, e.eventWriter(&p.Result, builder.handleEvent), killDelay, func() (err error) {
 		changes, err = e.tf.Plan(ctx, opts...)
 		return err
 	})
-	p.Outline = seen.plan()
-	p.Partial = changes && (p.Outline.Empty() || !seen.addsUp())
+	p.Outline = builder.plan()
+	p.Partial = changes && (p.Outline.Empty() || !builder.matchesSummary())
 	return &p
 }
 
@@ -63,8 +63,8 @@ func (e *Engine) Plan(ctx context.Context, o Options, how protocol.PlanOptions) 
 type Applied struct {
 	Result
 
-	// Dumped is the state, if the engine printed it because it could save it nowhere.
-	Dumped []byte
+	// PrintedState is the state, if the engine printed it because it could save it nowhere.
+	PrintedState []byte
 }
 
 // Finished is a create, update or delete that has ended well. Its id can be a secret.
@@ -86,10 +86,10 @@ func (e *Engine) Apply(ctx context.Context, o Options, finished func(Finished)) 
 		a       Applied
 		working bool // from the start of a change to the engine's last word
 	)
-	stream := e.events(&a.Result, func(ev *event) {
+	stream := e.eventWriter(&a.Result, func(ev *event) {
 		switch {
 		case ev.State != nil:
-			a.Dumped = ev.State
+			a.PrintedState = ev.State
 		case ev.Type == "planned_change", ev.Type == "planned_action_invocation":
 			ev.Message = "" // The log has it from the plan.
 		case ev.Type == "apply_start":
@@ -108,7 +108,7 @@ func (e *Engine) Apply(ctx context.Context, o Options, finished func(Finished)) 
 	return &a
 }
 
-func (e *Engine) simple(ctx context.Context, command func() error) *Result {
+func (e *Engine) runWithoutEvents(ctx context.Context, command func() error) *Result {
 	var result Result
 	e.run(ctx, &result, nil, killDelay, command)
 	return &result
@@ -116,7 +116,7 @@ func (e *Engine) simple(ctx context.Context, command func() error) *Result {
 
 // Untaint clears an object's taint.
 func (e *Engine) Untaint(ctx context.Context, address string) *Result {
-	return e.simple(ctx, func() error { return e.tf.Untaint(ctx, address) })
+	return e.runWithoutEvents(ctx, func() error { return e.tf.Untaint(ctx, address) })
 }
 
 // Unlock releases the backend's lock, if it has the id.
@@ -124,26 +124,26 @@ func (e *Engine) Unlock(ctx context.Context, id string) *Result {
 	if strings.HasPrefix(id, "-") {
 		return &Result{Err: errors.New("a lock's id cannot start with a dash")}
 	}
-	return e.simple(ctx, func() error { return e.tf.ForceUnlock(ctx, id) })
+	return e.runWithoutEvents(ctx, func() error { return e.tf.ForceUnlock(ctx, id) })
 }
 
 // SelectWorkspace selects a workspace of the backend, which it creates if need be.
 func (e *Engine) SelectWorkspace(ctx context.Context, name string) *Result {
-	if result := e.simple(ctx, func() error { return e.tf.WorkspaceSelect(ctx, name) }); !strings.Contains(result.Stderr, "doesn't exist") {
+	if result := e.runWithoutEvents(ctx, func() error { return e.tf.WorkspaceSelect(ctx, name) }); !strings.Contains(result.Stderr, "doesn't exist") {
 		return result
 	}
-	return e.simple(ctx, func() error { return e.tf.WorkspaceNew(ctx, name) })
+	return e.runWithoutEvents(ctx, func() error { return e.tf.WorkspaceNew(ctx, name) })
 }
 
 // PushState writes a state file to the backend, which refuses an older state or another lineage.
 func (e *Engine) PushState(ctx context.Context, file string, lock bool) *Result {
-	return e.simple(ctx, func() error { return e.tf.StatePush(ctx, file, tfexec.Lock(lock)) })
+	return e.runWithoutEvents(ctx, func() error { return e.tf.StatePush(ctx, file, tfexec.Lock(lock)) })
 }
 
 // PullState reads the backend's state, decrypted.
 func (e *Engine) PullState(ctx context.Context) (*tfstate.State, *Result) {
 	state := &tfstate.State{}
-	result := e.simple(ctx, func() error {
+	result := e.runWithoutEvents(ctx, func() error {
 		text, err := e.tf.StatePull(ctx)
 		if err == nil && strings.TrimSpace(text) != "" {
 			state, err = tfstate.Read(strings.NewReader(text))

@@ -60,16 +60,16 @@ type Result struct {
 	Killed bool
 }
 
-// head keeps the start of what is written to it.
-type head struct{ kept bytes.Buffer }
+// limitedBuffer keeps the start of what is written to it.
+type limitedBuffer struct{ kept bytes.Buffer }
 
-func (h *head) Write(p []byte) (int, error) {
+func (h *limitedBuffer) Write(p []byte) (int, error) {
 	h.kept.Write(p[:min(len(p), maxStderrBytes-h.kept.Len())])
 	return len(p), nil
 }
 
-// end completes the result from the command's error and standard error.
-func (r *Result) end(ctx context.Context, err error, stderr string) {
+// complete completes the result from the command's error and standard error.
+func (r *Result) complete(ctx context.Context, err error, stderr string) {
 	if err == nil {
 		return
 	}
@@ -104,14 +104,14 @@ func lostProvider(d diagnose.Diagnostic) bool {
 
 // run calls terraform-exec. stdout may be nil, and a waitDelay of 0 never kills.
 func (e *Engine) run(ctx context.Context, result *Result, stdout io.Writer, waitDelay time.Duration, command func() error) {
-	var stderr head
+	var stderr limitedBuffer
 	e.tf.SetStdout(stdout)
 	e.tf.SetStderr(&stderr)
 	err := errors.Join(e.tf.SetWaitDelay(waitDelay), e.setDebug())
 	if err == nil {
 		err = command()
 	}
-	result.end(ctx, err, stderr.kept.String())
+	result.complete(ctx, err, stderr.kept.String())
 }
 
 func (e *Engine) setDebug() error {
@@ -122,12 +122,12 @@ func (e *Engine) setDebug() error {
 		e.tf.SetLogProvider(os.Getenv("TF_LOG_PROVIDER")), e.tf.SetLogPath(e.DebugPath))
 }
 
-// start runs the commands for which terraform-exec costs too much: before init it would wait for a start of the
+// runDirectly runs the commands for which terraform-exec costs too much: before init it would wait for a start of the
 // engine that only tells the version, and it would hold all that the others print in memory, several times over.
-func (e *Engine) start(ctx context.Context, stdout io.Writer, env []string, args ...string) *Result {
+func (e *Engine) runDirectly(ctx context.Context, stdout io.Writer, env []string, args ...string) *Result {
 	var (
 		result Result
-		stderr head
+		stderr limitedBuffer
 	)
 	cmd := exec.CommandContext(ctx, e.tf.ExecPath(), args...)
 	cmd.Dir, cmd.Stdout, cmd.Stderr = e.tf.WorkingDir(), stdout, &stderr
@@ -139,7 +139,7 @@ func (e *Engine) start(ctx context.Context, stdout io.Writer, env []string, args
 	if errors.Is(err, exec.ErrWaitDelay) {
 		err = nil // It succeeded, and left a child such as an ssh master.
 	}
-	result.end(ctx, err, stderr.kept.String())
+	result.complete(ctx, err, stderr.kept.String())
 	return &result
 }
 
@@ -149,25 +149,25 @@ var initProgress = regexp.MustCompile(`^(Initializing |Downloading |- |\S+ has b
 // Init installs modules and providers and sets up the backend. It never upgrades or migrates. A workspace is needed
 // only by the backends that have no default one.
 func (e *Engine) Init(ctx context.Context, workspace string, args []string) *Result {
-	stdout := &Lines{Each: func(line []byte) {
+	stdout := &LineWriter{Each: func(line []byte) {
 		if initProgress.Match(line) {
 			e.Log(string(line))
 		}
 	}}
-	return e.start(ctx, stdout, []string{"TF_WORKSPACE=" + workspace}, append([]string{"init", "-no-color", "-input=false"}, args...)...)
+	return e.runDirectly(ctx, stdout, []string{"TF_WORKSPACE=" + workspace}, append([]string{"init", "-no-color", "-input=false"}, args...)...)
 }
 
 // Show writes a saved plan to w, as JSON or as text.
 func (e *Engine) Show(ctx context.Context, w io.Writer, planFile string, asJSON bool) *Result {
 	if asJSON {
-		return e.start(ctx, w, nil, "show", "-no-color", "-json", planFile)
+		return e.runDirectly(ctx, w, nil, "show", "-no-color", "-json", planFile)
 	}
-	return e.start(ctx, w, nil, "show", "-no-color", planFile)
+	return e.runDirectly(ctx, w, nil, "show", "-no-color", planFile)
 }
 
 // Decrypt writes to w the state of another module, in dir, in the clear.
 func (e *Engine) Decrypt(ctx context.Context, w io.Writer, dir string) *Result {
-	return e.start(ctx, w, nil, "-chdir="+dir, "state", "pull")
+	return e.runDirectly(ctx, w, nil, "-chdir="+dir, "state", "pull")
 }
 
 // SetCommonArgs sets the arguments that go through the environment, and must come before any command. varFile, unless

@@ -33,8 +33,8 @@ type event struct {
 		ID       string     `json:"id_value"`
 		Elapsed  float64    `json:"elapsed_seconds"`
 	} `json:"hook"`
-	Invocation invocation `json:"invocation"`
-	Summary    *tally     `json:"changes"`
+	Invocation invocation    `json:"invocation"`
+	Summary    *changeCounts `json:"changes"`
 	Outputs    map[string]struct {
 		Action string `json:"action"`
 	} `json:"outputs"`
@@ -42,8 +42,8 @@ type event struct {
 	State json.RawMessage `json:"state"`
 }
 
-// tally counts a plan's creates, updates, deletes and invoked actions.
-type tally struct {
+// changeCounts counts a plan's creates, updates, deletes and invoked actions.
+type changeCounts struct {
 	Add    int `json:"add"`
 	Change int `json:"change"`
 	Remove int `json:"remove"`
@@ -61,8 +61,8 @@ func (r resource) managed() bool {
 	return !strings.HasPrefix(r.Local, "data.") && !strings.HasPrefix(r.Local, "ephemeral.")
 }
 
-// verbs has an action's words for the log: while it runs, and as a noun.
-var verbs = map[string][2]string{
+// logWords has an action's words for the log: while it runs, and as a noun.
+var logWords = map[string][2]string{
 	"create":  {"Creating", "Creation"},
 	"read":    {"Reading", "Read"},
 	"update":  {"Modifying", "Modifications"},
@@ -73,10 +73,10 @@ var verbs = map[string][2]string{
 	"close":   {"Closing", "Closing"},
 }
 
-// line returns the event for the log, with no id and no value, or "" to leave it out.
-func (e *event) line() string {
+// logLine returns the event for the log, with no id and no value, or "" to leave it out.
+func (e *event) logLine() string {
 	address, elapsed := e.Hook.Resource.Address, time.Duration(e.Hook.Elapsed)*time.Second
-	verb, known := verbs[string(e.Hook.Action)]
+	verb, known := logWords[string(e.Hook.Action)]
 	if !known {
 		verb = [2]string{"Working", "Work"}
 	}
@@ -101,15 +101,15 @@ func (e *event) line() string {
 	return ""
 }
 
-// Lines is a writer that hands on each whole line, without its line ending.
-type Lines struct {
+// LineWriter is a writer that hands on each whole line, without its line ending.
+type LineWriter struct {
 	Each func(line []byte)
 
 	partial []byte
 }
 
 // Write implements io.Writer.
-func (l *Lines) Write(p []byte) (int, error) {
+func (l *LineWriter) Write(p []byte) (int, error) {
 	for part := range bytes.Lines(p) {
 		l.partial = append(l.partial, part...)
 		if part[len(part)-1] == '\n' {
@@ -120,10 +120,10 @@ func (l *Lines) Write(p []byte) (int, error) {
 	return len(p), nil
 }
 
-// events returns a writer for a -json stream, which logs each event, keeps diagnostics in result, and calls see.
+// eventWriter returns a writer for a -json stream, which logs each event, keeps diagnostics in result, and calls see.
 // A line that is no event could be anything, so it is dropped.
-func (e *Engine) events(result *Result, see func(*event)) *Lines {
-	return &Lines{Each: func(line []byte) {
+func (e *Engine) eventWriter(result *Result, handleEvent func(*event)) *LineWriter {
+	return &LineWriter{Each: func(line []byte) {
 		var ev event
 		if json.Unmarshal(line, &ev) != nil {
 			return
@@ -131,19 +131,19 @@ func (e *Engine) events(result *Result, see func(*event)) *Lines {
 		if ev.Diagnostic != nil {
 			result.Diagnostics = append(result.Diagnostics, *ev.Diagnostic)
 		}
-		see(&ev)
-		if text := ev.line(); text != "" {
+		handleEvent(&ev)
+		if text := ev.logLine(); text != "" {
 			e.Log(text)
 		}
 	}}
 }
 
-// outline gathers a plan from its events.
-type outline struct {
+// outlineBuilder gathers a plan from its events.
+type outlineBuilder struct {
 	changes []plan.Change
 	outputs []plan.Field
 	drifted map[string]bool
-	summary *tally
+	summary *changeCounts
 }
 
 var actions = map[string]plan.Action{
@@ -151,7 +151,7 @@ var actions = map[string]plan.Action{
 	"remove": plan.Forget, "forget": plan.Forget, "move": plan.Keep, "import": plan.Keep, "noop": plan.Keep,
 }
 
-func (o *outline) see(e *event) {
+func (o *outlineBuilder) handleEvent(e *event) {
 	switch c := e.Change; {
 	case e.Type == "resource_drift":
 		o.drifted[c.Resource.Address] = true
@@ -177,9 +177,9 @@ func (o *outline) see(e *event) {
 	}
 }
 
-// addsUp says whether the changes are as many as the engine has counted.
-func (o *outline) addsUp() bool {
-	var seen tally
+// matchesSummary says whether the changes are as many as the engine has counted.
+func (o *outlineBuilder) matchesSummary() bool {
+	var seen changeCounts
 	for _, c := range o.changes {
 		if c.Action.Creates() {
 			seen.Add++
@@ -197,7 +197,7 @@ func (o *outline) addsUp() bool {
 	return o.summary != nil && seen == *o.summary
 }
 
-func (o *outline) plan() *plan.Plan {
+func (o *outlineBuilder) plan() *plan.Plan {
 	for i, c := range o.changes {
 		o.changes[i].Outside = o.drifted[c.Address] || o.drifted[c.MovedFrom]
 	}

@@ -25,11 +25,11 @@ const sampleStream = `{"type": "refresh_start", "@message": "a.b: Refreshing sta
 func readStream(tb testing.TB, stream io.Reader) (log []string, p *plan.Plan) {
 	tb.Helper()
 	e := &Engine{Log: func(line string) { log = append(log, line) }}
-	seen := outline{drifted: map[string]bool{}}
-	if _, err := io.Copy(e.events(&Result{}, seen.see), stream); err != nil {
+	builder := outlineBuilder{drifted: map[string]bool{}}
+	if _, err := io.Copy(e.eventWriter(&Result{}, builder.handleEvent), stream); err != nil {
 		tb.Fatal(err)
 	}
-	return log, seen.plan()
+	return log, builder.plan()
 }
 
 func TestStreamGivesAnOutlineAndALogWithoutValues(t *testing.T) {
@@ -48,11 +48,11 @@ func TestStreamGivesAnOutlineAndALogWithoutValues(t *testing.T) {
 
 func TestOutlineMustAddUp(t *testing.T) {
 	for summary, want := range map[string]bool{`{"add": 2, "remove": 2}`: true, `{"add": 2, "remove": 3}`: false, "null": false} {
-		seen := outline{}
+		builder := outlineBuilder{}
 		stream := sampleStream + `{"type": "change_summary", "changes": ` + summary + "}\n"
-		_, err := io.WriteString((&Engine{Log: func(string) {}}).events(&Result{}, seen.see), stream)
-		if err != nil || seen.addsUp() != want {
-			t.Errorf("got %v, %v for %s", seen.addsUp(), err, summary)
+		_, err := io.WriteString((&Engine{Log: func(string) {}}).eventWriter(&Result{}, builder.handleEvent), stream)
+		if err != nil || builder.matchesSummary() != want {
+			t.Errorf("got %v, %v for %s", builder.matchesSummary(), err, summary)
 		}
 	}
 }

@@ -6,8 +6,8 @@ import (
 	"github.com/driftsafe/driftsafe/internal/tfstate"
 )
 
-// PlannedFrom reads, from a plan file, the state that the plan was made from. It fails for an encrypted plan.
-func PlannedFrom(planFile string) (*tfstate.State, error) {
+// StateOfPlan reads, from a plan file, the state that the plan was made from. It fails for an encrypted plan.
+func StateOfPlan(planFile string) (*tfstate.State, error) {
 	archive, err := zip.OpenReader(planFile)
 	if err != nil {
 		return nil, err

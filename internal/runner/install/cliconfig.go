@@ -30,7 +30,7 @@ func CLIConfig(baseFile, operatorText, mirrorURL string) ([]byte, error) {
 	}
 	baseText, err := os.ReadFile(baseFile)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return nil, refuse("cannot read TF_CLI_CONFIG_FILE: %v", err)
+		return nil, permanentError("cannot read TF_CLI_CONFIG_FILE: %v", err)
 	}
 	var c cliConfig
 	if err := c.add("the operator's CLI configuration", operatorText); err != nil {
@@ -71,11 +71,11 @@ func (c *cliConfig) add(what, text string) error {
 		if errors.As(err, &position) {
 			what += fmt.Sprintf(", at line %d,", position.Pos.Line)
 		}
-		return refuse("%s does not parse; write it like a .terraformrc file", what)
+		return permanentError("%s does not parse; write it like a .terraformrc file", what)
 	}
 	items, ok := file.Node.(*ast.ObjectList)
 	if !ok {
-		return refuse("%s holds no settings; write it like a .terraformrc file", what)
+		return permanentError("%s holds no settings; write it like a .terraformrc file", what)
 	}
 	for _, item := range items.Items {
 		if isNamed(item, "provider_installation") {
@@ -93,7 +93,7 @@ func (c *cliConfig) addMirror(mirrorURL string) error {
 	}
 	u, err := url.Parse(strings.TrimRight(mirrorURL, "/") + "/")
 	if err != nil || u.Scheme != "https" || u.Host == "" {
-		return refuse("the provider mirror must be a URL that starts with https://, as the engines accept no other")
+		return permanentError("the provider mirror must be a URL that starts with https://, as the engines accept no other")
 	}
 	c.methods = slices.DeleteFunc(c.methods, func(method *ast.ObjectItem) bool {
 		return isNamed(method, "direct") && !slices.ContainsFunc(children(method), func(i *ast.ObjectItem) bool { return isNamed(i, "include") })
@@ -121,7 +121,7 @@ func (c *cliConfig) print() ([]byte, error) {
 		out.WriteString("}\n")
 	}
 	if err := errors.Join(errs...); err != nil {
-		return nil, refuse("cannot write the CLI configuration: %v", err)
+		return nil, permanentError("cannot write the CLI configuration: %v", err)
 	}
 	return out.Bytes(), nil
 }

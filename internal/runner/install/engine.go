@@ -41,17 +41,19 @@ type Error struct {
 
 func (e *Error) Error() string { return e.Message }
 
-func refuse(format string, args ...any) *Error { return &Error{Message: fmt.Sprintf(format, args...)} }
+func permanentError(format string, args ...any) *Error {
+	return &Error{Message: fmt.Sprintf(format, args...)}
+}
 
-func retry(format string, args ...any) *Error {
+func retryableError(format string, args ...any) *Error {
 	return &Error{Message: fmt.Sprintf(format, args...), Retryable: true}
 }
 
 // product is what differs between the engines.
 type product struct {
 	command  string
-	list     func(context.Context, *wanted) ([]*version.Version, error)
-	download func(ctx context.Context, w *wanted, v *version.Version, dir string) error
+	list     func(context.Context, *wantedEngine) ([]*version.Version, error)
+	download func(ctx context.Context, w *wantedEngine, v *version.Version, dir string) error
 }
 
 var products = map[string]product{
@@ -59,8 +61,8 @@ var products = map[string]product{
 	protocol.OpenTofu:  {"tofu", listTofu, downloadTofu},
 }
 
-// wanted is a checked Request.
-type wanted struct {
+// wantedEngine is a checked Request.
+type wantedEngine struct {
 	protocol.EngineRequest
 	product
 	// constraints is empty if any version will do, and exact set if only one.
@@ -68,19 +70,19 @@ type wanted struct {
 	exact       *version.Version
 }
 
-func parseRequest(r protocol.EngineRequest) (*wanted, error) {
+func parseRequest(r protocol.EngineRequest) (*wantedEngine, error) {
 	r.Version = strings.TrimSpace(r.Version)
 	r.Mirror = strings.TrimRight(strings.TrimSpace(r.Mirror), "/")
 	r.Key = strings.TrimSpace(cleanText(r.Key))
 	p, ok := products[r.Name]
 	if !ok {
-		return nil, refuse("unknown engine %q; set engine.name to Terraform or OpenTofu", r.Name)
+		return nil, permanentError("unknown engine %q; set engine.name to Terraform or OpenTofu", r.Name)
 	}
-	w := &wanted{EngineRequest: r, product: p}
+	w := &wantedEngine{EngineRequest: r, product: p}
 	if r.Version != "" {
 		var err error
 		if w.constraints, err = version.NewConstraint(r.Version); err != nil {
-			return nil, refuse("engine.version %q is not valid; write a version such as 1.9.1, or a constraint such as ~> 1.9", r.Version)
+			return nil, permanentError("engine.version %q is not valid; write a version such as 1.9.1, or a constraint such as ~> 1.9", r.Version)
 		}
 		w.exact, _ = version.NewVersion(r.Version) // A constraint is no version.
 	}
@@ -91,7 +93,7 @@ func cleanText(text string) string {
 	return strings.ReplaceAll(strings.TrimPrefix(text, "\ufeff"), "\r\n", "\n")
 }
 
-func (w *wanted) allows(v *version.Version) bool {
+func (w *wantedEngine) allows(v *version.Version) bool {
 	if w.constraints == nil {
 		return v.Prerelease() == ""
 	}
@@ -110,7 +112,7 @@ func Engine(ctx context.Context, r protocol.EngineRequest, cacheDir, scratchDir 
 	if binary, ok := w.fromImage(ctx); ok {
 		return binary, nil
 	}
-	cache := newStore(cacheDir, "engines")
+	cache := newCacheFolder(cacheDir, "engines")
 	ctx, cancel := context.WithTimeout(ctx, downloadTimeout)
 	defer cancel()
 	chosen, err := w.choose(ctx)
@@ -134,12 +136,12 @@ func Engine(ctx context.Context, r protocol.EngineRequest, cacheDir, scratchDir 
 }
 
 // cachePrefix includes the key, so that a run never uses what another key signed.
-func (w *wanted) cachePrefix() string {
+func (w *wantedEngine) cachePrefix() string {
 	key := sha256.Sum256([]byte(w.Key))
 	return fmt.Sprintf("%s_%s_%x_", w.command, platform, key[:8])
 }
 
-func (w *wanted) fromCache(cache store, fits func(*version.Version) bool) (Binary, bool) {
+func (w *wantedEngine) fromCache(cache cacheFolder, fits func(*version.Version) bool) (Binary, bool) {
 	type entry struct {
 		name    string
 		version *version.Version
@@ -154,14 +156,14 @@ func (w *wanted) fromCache(cache store, fits func(*version.Version) bool) (Binar
 	}
 	slices.SortFunc(entries, func(a, b entry) int { return b.version.Compare(a.version) })
 	for _, e := range entries {
-		if dir, ok := cache.use(e.name); ok {
+		if dir, ok := cache.verifiedDir(e.name); ok {
 			return Binary{Path: filepath.Join(dir, w.command), Version: e.version.String()}, true
 		}
 	}
 	return Binary{}, false
 }
 
-func (w *wanted) fromRelease(ctx context.Context, v *version.Version, scratchDir string) (Binary, error) {
+func (w *wantedEngine) fromRelease(ctx context.Context, v *version.Version, scratchDir string) (Binary, error) {
 	dir, err := filepath.Abs(filepath.Join(scratchDir, w.command+"-"+v.String()))
 	if err == nil {
 		err = errors.Join(os.RemoveAll(dir), os.MkdirAll(dir, 0o755))
@@ -180,19 +182,19 @@ func (w *wanted) fromRelease(ctx context.Context, v *version.Version, scratchDir
 	return binary, nil
 }
 
-func (w *wanted) checkDownloadSettings() error {
+func (w *wantedEngine) checkDownloadSettings() error {
 	if w.Mirror != "" && !strings.HasPrefix(w.Mirror, "https://") && !strings.HasPrefix(w.Mirror, "http://") {
-		return refuse("the %s mirror must be a URL that starts with https:// or http://", w.Name)
+		return permanentError("the %s mirror must be a URL that starts with https:// or http://", w.Name)
 	}
 	if w.Key != "" {
 		if _, err := openpgp.ReadArmoredKeyRing(strings.NewReader(w.Key)); err != nil {
-			return refuse("the signing key for %s does not parse; use the output of gpg --armor --export", w.Name)
+			return permanentError("the signing key for %s does not parse; use the output of gpg --armor --export", w.Name)
 		}
 	}
 	return nil
 }
 
-func (w *wanted) choose(ctx context.Context) (*version.Version, error) {
+func (w *wantedEngine) choose(ctx context.Context) (*version.Version, error) {
 	if err := w.checkDownloadSettings(); err != nil {
 		return nil, err
 	}
@@ -205,23 +207,23 @@ func (w *wanted) choose(ctx context.Context) (*version.Version, error) {
 	}
 	released = slices.DeleteFunc(released, func(v *version.Version) bool { return !w.allows(v) })
 	if len(released) == 0 {
-		return nil, refuse("no release of %s at %s fits %q; correct engine.version", w.Name, w.server(), w.Version)
+		return nil, permanentError("no release of %s at %s fits %q; correct engine.version", w.Name, w.server(), w.Version)
 	}
 	return slices.MaxFunc(released, (*version.Version).Compare), nil
 }
 
 // checkRuns catches a binary that was unpacked in part, and a mirror that serves
 // one signed release under the name of another.
-func (w *wanted) checkRuns(ctx context.Context, path string, want *version.Version) error {
+func (w *wantedEngine) checkRuns(ctx context.Context, path string, want *version.Version) error {
 	if err := os.Chmod(path, 0o755); err != nil {
 		return diskError(err)
 	}
 	got, err := askVersion(ctx, path)
 	if err != nil {
-		return retry("the downloaded %s %s does not run (%v); check the pod's free disk space, and that its volumes allow execution", w.Name, want, err)
+		return retryableError("the downloaded %s %s does not run (%v); check the pod's free disk space, and that its volumes allow execution", w.Name, want, err)
 	}
 	if !got.Equal(want) {
-		return refuse("%s served %s %s when asked for %s; repair the mirror", w.server(), w.Name, got, want)
+		return permanentError("%s served %s %s when asked for %s; repair the mirror", w.server(), w.Name, got, want)
 	}
 	return nil
 }

@@ -109,7 +109,7 @@ func TestBadReleasesAreRefused(t *testing.T) {
 			cache, scratch := t.TempDir(), t.TempDir()
 			_, err := Engine(t.Context(), r, cache, scratch)
 			wantError(t, err, retryable, words)
-			if left := append(store(cache).names(), store(scratch).names()...); len(left) > 0 {
+			if left := append(cacheFolder(cache).names(), cacheFolder(scratch).names()...); len(left) > 0 {
 				t.Errorf("%q was left behind", left)
 			}
 		}
@@ -182,7 +182,7 @@ func TestTheCachePicksAVersionOnlyInAnOutage(t *testing.T) {
 }
 
 func TestStoreUnderConcurrentRuns(t *testing.T) {
-	from, s := t.TempDir(), newStore(t.TempDir(), "engines")
+	from, s := t.TempDir(), newCacheFolder(t.TempDir(), "engines")
 	must(t, os.WriteFile(filepath.Join(from, "binary"), make([]byte, 1<<20), 0o755))
 	var runs sync.WaitGroup
 	for range 16 {
@@ -194,7 +194,7 @@ func TestStoreUnderConcurrentRuns(t *testing.T) {
 				if strings.HasPrefix(name, tempPrefix) {
 					continue
 				}
-				if _, ok := s.use(name); !ok {
+				if _, ok := s.verifiedDir(name); !ok {
 					t.Errorf("%s is visible but not whole", name)
 				}
 			}
@@ -206,7 +206,7 @@ func TestStoreUnderConcurrentRuns(t *testing.T) {
 		t.Fatalf("the store holds %q", names)
 	}
 
-	longAgo := time.Now().Add(-unusedFor - time.Hour)
+	longAgo := time.Now().Add(-keepUnusedFor - time.Hour)
 	must(t, os.Chtimes(filepath.Join(string(s), names[0]), longAgo, longAgo))
 	must(t, s.publish("b_", from, func(string) bool { return true }))
 	if names := s.names(); len(names) != 1 || !strings.HasPrefix(names[0], "b_") {

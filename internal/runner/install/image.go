@@ -11,12 +11,12 @@ import (
 	"github.com/hashicorp/go-version"
 )
 
-func (w *wanted) fromImage(ctx context.Context) (Binary, bool) {
+func (w *wantedEngine) fromImage(ctx context.Context) (Binary, bool) {
 	path, err := exec.LookPath(w.command)
 	if err != nil {
 		return Binary{}, false
 	}
-	v, err := notedVersion(path)
+	v, err := versionFromFile(path)
 	if err != nil {
 		v, err = askVersion(ctx, path)
 	}
@@ -26,12 +26,12 @@ func (w *wanted) fromImage(ctx context.Context) (Binary, bool) {
 	return Binary{Path: path, Version: v.String()}, true
 }
 
-// notedVersion reads the file that an image may hold beside an engine, such as
+// versionFromFile reads the file that an image may hold beside an engine, such as
 // tofu.version, and so saves each run one start of the engine. Go's build
 // information is no substitute: many builds have none, or a pseudo-version.
 // The file holds the version and the binary's size in bytes; the size gives away
 // a derived image that replaced only the binary.
-func notedVersion(path string) (*version.Version, error) {
+func versionFromFile(path string) (*version.Version, error) {
 	note, err := os.ReadFile(path + ".version")
 	if err != nil {
 		return nil, err

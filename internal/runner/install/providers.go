@@ -17,11 +17,13 @@ import (
 //
 // The engine never writes to the volume and never chooses a version from it: it
 // only finds some of what the lock file names already installed.
-type Providers struct{ store store }
+type Providers struct{ cacheFolder cacheFolder }
 
 // ProviderCache returns the providers in cacheDir. If that is empty, the methods
 // do nothing.
-func ProviderCache(cacheDir string) Providers { return Providers{newStore(cacheDir, "providers")} }
+func ProviderCache(cacheDir string) Providers {
+	return Providers{newCacheFolder(cacheDir, "providers")}
+}
 
 // Prepare links the cached providers that match the lock file into dataDir, so
 // that init does not download them. Call it when the lock file is in place;
@@ -30,7 +32,7 @@ func (p Providers) Prepare(lockFile, dataDir string) error {
 	return p.each(lockFile, dataDir, func(l lockfile.Provider, installed string) error {
 		if info, err := os.Lstat(installed); err == nil {
 			target, _ := os.Readlink(installed) // What is no link is not ours.
-			if info.IsDir() || filepath.Dir(target) != string(p.store) {
+			if info.IsDir() || filepath.Dir(target) != string(p.cacheFolder) {
 				return nil
 			}
 			// An earlier run's link: init must not write through it if the lock file changed.
@@ -42,7 +44,7 @@ func (p Providers) Prepare(lockFile, dataDir string) error {
 			if hashName(hash) == "" {
 				continue
 			}
-			if dir, ok := p.store.use(providerPrefix(l) + hashName(hash)); ok {
+			if dir, ok := p.cacheFolder.verifiedDir(providerPrefix(l) + hashName(hash)); ok {
 				return errors.Join(os.MkdirAll(filepath.Dir(installed), 0o755), os.Symlink(dir, installed))
 			}
 		}
@@ -57,16 +59,16 @@ func (p Providers) Publish(lockFile, dataDir string) error {
 		if info, _ := os.Lstat(installed); info == nil || !info.IsDir() {
 			return nil // A link leads to the cache or to the image: nothing was downloaded.
 		}
-		cached := p.store.names()
+		cached := p.cacheFolder.names()
 		if slices.ContainsFunc(l.Hashes, func(hash string) bool { return slices.Contains(cached, providerPrefix(l)+hashName(hash)) }) {
 			return nil
 		}
-		return p.store.publish(providerPrefix(l), installed, func(hash string) bool { return slices.Contains(l.Hashes, hash) })
+		return p.cacheFolder.publish(providerPrefix(l), installed, func(hash string) bool { return slices.Contains(l.Hashes, hash) })
 	})
 }
 
 func (p Providers) each(lockFile, dataDir string, do func(l lockfile.Provider, installed string) error) error {
-	if p.store == "" {
+	if p.cacheFolder == "" {
 		return nil
 	}
 	text, err := os.ReadFile(lockFile)

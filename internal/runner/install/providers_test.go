@@ -91,7 +91,7 @@ func TestProviderCacheTrustsOnlyTheLockFile(t *testing.T) {
 	lock := first.init(cache)
 
 	damage(first)
-	if err := ProviderCache(t.TempDir()).Publish(first.lockFile, first.dataDir); !errors.Is(err, errNotVouchedFor) {
+	if err := ProviderCache(t.TempDir()).Publish(first.lockFile, first.dataDir); !errors.Is(err, errHashNotInLockFile) {
 		t.Errorf("publishing an altered provider: %v", err)
 	}
 

@@ -11,7 +11,7 @@ import (
 	"github.com/hashicorp/hc-install/releases"
 )
 
-func listTerraform(ctx context.Context, w *wanted) ([]*version.Version, error) {
+func listTerraform(ctx context.Context, w *wantedEngine) ([]*version.Version, error) {
 	query := releases.Versions{
 		Product: hcproduct.Terraform, Constraints: w.constraints,
 		ApiBaseURL: w.Mirror, HTTPClient: http.DefaultClient, ListTimeout: downloadTimeout,
@@ -29,7 +29,7 @@ func listTerraform(ctx context.Context, w *wanted) ([]*version.Version, error) {
 	return versions, nil
 }
 
-func downloadTerraform(ctx context.Context, w *wanted, v *version.Version, dir string) error {
+func downloadTerraform(ctx context.Context, w *wantedEngine, v *version.Version, dir string) error {
 	release := releases.ExactVersion{
 		Product: hcproduct.Terraform, Version: v, InstallDir: dir, Timeout: downloadTimeout,
 		ApiBaseURL: w.Mirror, ArmoredPublicKey: w.Key, HTTPClient: http.DefaultClient,
@@ -49,11 +49,11 @@ func downloadTerraform(ctx context.Context, w *wanted, v *version.Version, dir s
 }
 
 // explainTerraform goes by text, as hc-install has no error types.
-func (w *wanted) explainTerraform(err error, v *version.Version) *Error {
+func (w *wantedEngine) explainTerraform(err error, v *version.Version) *Error {
 	text := strings.ToLower(err.Error())
 	switch {
 	case strings.Contains(text, "content-type"), strings.Contains(text, "failed to unmarshal"):
-		return refuse("%s is no Terraform release mirror: it must serve index.json as application/json and archives as application/zip", w.server())
+		return permanentError("%s is no Terraform release mirror: it must serve index.json as application/json and archives as application/zip", w.server())
 	case strings.Contains(text, "verify checksums signature"), strings.Contains(text, "no suitable sig"), strings.Contains(text, "failed to download signature") && strings.Contains(text, ": 404"):
 		return w.badSignature(v)
 	case strings.Contains(text, "no checksum found"):

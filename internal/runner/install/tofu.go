@@ -38,7 +38,7 @@ const (
 )
 
 // get copies at most limit bytes of a URL to out.
-func (w *wanted) get(ctx context.Context, url string, limit int64, out io.Writer) error {
+func (w *wantedEngine) get(ctx context.Context, url string, limit int64, out io.Writer) error {
 	req, err := http.NewRequestWithContext(ctx, http.MethodGet, url, nil)
 	if err != nil {
 		return w.unavailable(err)
@@ -53,7 +53,7 @@ func (w *wanted) get(ctx context.Context, url string, limit int64, out io.Writer
 	case http.StatusNotFound:
 		return w.notReleased()
 	default:
-		return retry("%s answered HTTP %d when asked for %s; check the mirror and the proxy", w.server(), resp.StatusCode, w.Name)
+		return retryableError("%s answered HTTP %d when asked for %s; check the mirror and the proxy", w.server(), resp.StatusCode, w.Name)
 	}
 	if _, err := io.Copy(out, io.LimitReader(resp.Body, limit)); err != nil {
 		return w.unavailable(err)
@@ -61,7 +61,7 @@ func (w *wanted) get(ctx context.Context, url string, limit int64, out io.Writer
 	return nil
 }
 
-func listTofu(ctx context.Context, w *wanted) ([]*version.Version, error) {
+func listTofu(ctx context.Context, w *wantedEngine) ([]*version.Version, error) {
 	var body bytes.Buffer
 	if err := w.get(ctx, cmp.Or(w.Mirror, tofuIndex)+"/api.json", maxMetadataBytes, &body); err != nil {
 		return nil, err
@@ -72,7 +72,7 @@ func listTofu(ctx context.Context, w *wanted) ([]*version.Version, error) {
 		} `json:"versions"`
 	}
 	if err := json.Unmarshal(body.Bytes(), &index); err != nil {
-		return nil, refuse("api.json at %s is no list of OpenTofu releases; repair it, or set an exact engine.version", w.server())
+		return nil, permanentError("api.json at %s is no list of OpenTofu releases; repair it, or set an exact engine.version", w.server())
 	}
 	var versions []*version.Version
 	for _, release := range index.Versions {
@@ -83,7 +83,7 @@ func listTofu(ctx context.Context, w *wanted) ([]*version.Version, error) {
 	return versions, nil
 }
 
-func downloadTofu(ctx context.Context, w *wanted, v *version.Version, dir string) error {
+func downloadTofu(ctx context.Context, w *wantedEngine, v *version.Version, dir string) error {
 	base := fmt.Sprintf("%s/v%s/", cmp.Or(w.Mirror, tofuReleases), v)
 	name := fmt.Sprintf("tofu_%s_%s.tar.gz", v, platform)
 	sums, err := w.signedTofuSums(ctx, base, v)
@@ -115,7 +115,7 @@ func downloadTofu(ctx context.Context, w *wanted, v *version.Version, dir string
 	return nil
 }
 
-func (w *wanted) signedTofuSums(ctx context.Context, base string, v *version.Version) (string, error) {
+func (w *wantedEngine) signedTofuSums(ctx context.Context, base string, v *version.Version) (string, error) {
 	var sums, signature bytes.Buffer
 	url := fmt.Sprintf("%stofu_%s_SHA256SUMS", base, v)
 	if err := w.get(ctx, url, maxMetadataBytes, &sums); err != nil {

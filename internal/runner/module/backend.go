@@ -43,11 +43,11 @@ func (m *Module) readBackend(terraform block) {
 		if len(b.Labels) > 0 {
 			m.Backend.Type = b.Labels[0]
 		}
-		m.Backend.declare("", b.Body, terraform.file)
+		m.Backend.addDeclared("", b.Body, terraform.file)
 	}
 }
 
-func (b *Backend) declare(prefix string, body hcl.Body, file []byte) {
+func (b *Backend) addDeclared(prefix string, body hcl.Body, file []byte) {
 	attrs, _ := body.JustAttributes() // It objects to nested blocks, and returns the attributes all the same.
 	for name, attr := range attrs {
 		v, ok := constant(attr)
@@ -58,7 +58,7 @@ func (b *Backend) declare(prefix string, body hcl.Body, file []byte) {
 	}
 	if native, ok := body.(*hclsyntax.Body); ok {
 		for _, nested := range native.Blocks {
-			b.declare(prefix+nested.Type+".", nested.Body, file)
+			b.addDeclared(prefix+nested.Type+".", nested.Body, file)
 		}
 	}
 }
@@ -102,7 +102,7 @@ func (m *Module) configureArg(arg string) error {
 	if err != nil {
 		return err
 	}
-	settings, err := constants(arg, data)
+	settings, err := parseAttributes(arg, data)
 	maps.Copy(m.Backend.given, settings)
 	return err
 }

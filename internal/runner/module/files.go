@@ -54,7 +54,7 @@ func (in *Inputs) FileDigests(files fetch.FileList, watchPaths []string) ([]stri
 	if err != nil {
 		folders = m.folders // A downloaded module does not parse. Contained is then false, so all files count.
 	}
-	s := selection{module: m, files: files, inFull: map[string]bool{}, everything: !in.Contained()}
+	s := selection{module: m, files: files, inFull: map[string]bool{}, everything: !in.ReadsOnlyKnownPaths()}
 	for mentioned := range in.mentions(folders) {
 		s.add(mentioned)
 	}
@@ -187,7 +187,7 @@ func (s *selection) read(file fetch.File) ([]byte, bool) {
 	}
 	data, err := os.ReadFile(name)
 	// Git may have changed the line endings at checkout.
-	if err != nil || !file.HasContent(data) && !file.HasContent(clean(data)) {
+	if err != nil || !file.HasContent(data) && !file.HasContent(normalizeText(data)) {
 		return nil, false
 	}
 	return data, true
@@ -213,9 +213,9 @@ func (s *selection) withoutApprovals(file fetch.File) (string, bool) {
 		return "", false
 	}
 	if !isKustomization(file.Name) {
-		return removeApprovals(string(clean(data)), nil), true
+		return removeApprovals(string(normalizeText(data)), nil), true
 	}
-	return removeApprovals(string(clean(data)), func(name string) bool {
+	return removeApprovals(string(normalizeText(data)), func(name string) bool {
 		patch, found := s.files.Find(path.Join(path.Dir(file.Name), name))
 		return found && !isKustomization(patch.Name) && s.digest(patch, false) == ""
 	}), true

@@ -49,7 +49,7 @@ func (m *Module) readFolder(dir string) (*folder, error) {
 		if err != nil {
 			return nil, err
 		}
-		if err := refuseMarkedJSON(shown, data); err != nil {
+		if err := refuseJSONWithBOM(shown, data); err != nil {
 			return nil, err
 		}
 		file, err := parse(shown, data)
@@ -96,13 +96,13 @@ func configFiles(dir string, tofu bool) ([]string, error) {
 	return append(primary, overrides...), nil
 }
 
-// clean removes a byte-order mark and the carriage returns of CRLF.
-func clean(data []byte) []byte {
+// normalizeText removes a byte-order mark and the carriage returns of CRLF.
+func normalizeText(data []byte) []byte {
 	return bytes.ReplaceAll(bytes.TrimPrefix(data, []byte("\ufeff")), []byte("\r\n"), []byte("\n"))
 }
 
-// refuseMarkedJSON names what is wrong with a file that the engine reads by itself, and would only call invalid.
-func refuseMarkedJSON(name string, data []byte) error {
+// refuseJSONWithBOM names what is wrong with a file that the engine reads by itself, and would only call invalid.
+func refuseJSONWithBOM(name string, data []byte) error {
 	if strings.HasSuffix(name, ".json") && bytes.HasPrefix(data, []byte("\ufeff")) {
 		return specErrorf("%s starts with a byte-order mark, which the engine does not accept in JSON. Save it as UTF-8 without one.", name)
 	}
@@ -115,9 +115,9 @@ func parse(name string, data []byte) (*hcl.File, error) {
 		return nil, &SyntaxError{Place: name + ":1", Summary: "The file is not saved as UTF-8"}
 	}
 	if strings.HasSuffix(name, ".json") {
-		file, diags := hcljson.Parse(clean(data), name)
+		file, diags := hcljson.Parse(normalizeText(data), name)
 		return file, syntaxError(diags)
 	}
-	file, diags := hclsyntax.ParseConfig(append(clean(data), '\n'), name, hcl.InitialPos)
+	file, diags := hclsyntax.ParseConfig(append(normalizeText(data), '\n'), name, hcl.InitialPos)
 	return file, syntaxError(diags)
 }

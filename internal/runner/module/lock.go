@@ -38,7 +38,7 @@ func (l *Lock) read() ([]byte, error) {
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, nil
 	}
-	return clean(data), err
+	return normalizeText(data), err
 }
 
 // Write replaces the file. If it was a link, the link's target stays as it is.
@@ -62,9 +62,9 @@ func (l *Lock) Locked() (protocol.Locked, error) {
 	return protocol.Locked{File: string(data), Committed: l.committedDigest()}, err
 }
 
-// Release lets init choose the version of each provider anew, unless the source's own lock file names it. It says
+// RemoveProviders lets init choose the version of each provider anew, unless the source's own lock file names it. It says
 // whether it released any.
-func (l *Lock) Release(providers []string) (bool, error) {
+func (l *Lock) RemoveProviders(providers []string) (bool, error) {
 	data, err := l.read()
 	if err != nil {
 		return false, err

@@ -99,7 +99,7 @@ func Load(root, dir string, tofu bool) (*Module, error) {
 	for _, b := range top.blocks {
 		switch b.Type {
 		case "variable":
-			m.declare(b.Block)
+			m.addVariable(b.Block)
 		case "terraform":
 			m.readBackend(b)
 		}
@@ -184,8 +184,8 @@ func (f *folder) calls() []call {
 			continue // An override of the arguments alone.
 		}
 		c := call{name: b.Labels[0], at: b.DefRange}
-		c.source = text(attrs["source"])
-		c.version = text(attrs["version"])
+		c.source = constantString(attrs["source"])
+		c.version = constantString(attrs["version"])
 		c.computed = c.source == "" || attrs["version"] != nil && c.version == ""
 		calls = append(calls, c)
 	}
@@ -211,7 +211,7 @@ func constant(attr *hcl.Attribute) (cty.Value, bool) {
 	return v, !diags.HasErrors() && v.IsWhollyKnown() && !v.IsNull()
 }
 
-func text(attr *hcl.Attribute) string {
+func constantString(attr *hcl.Attribute) string {
 	if v, ok := constant(attr); ok && v.Type() == cty.String {
 		return v.AsString()
 	}

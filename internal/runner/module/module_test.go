@@ -132,14 +132,14 @@ func TestTextStaysText(t *testing.T) {
 		}
 		variables, _ := in.File()
 		for name, data := range map[string][]byte{"a.json": variables, "a.hcl": m.Backend.File()} {
-			if read, err := constants(name, data); err != nil || read["v"].AsString() != value[0].Text {
+			if read, err := parseAttributes(name, data); err != nil || read["v"].AsString() != value[0].Text {
 				t.Fatalf("%s does not read back: %v", data, err)
 			}
 		}
 	})
 }
 
-func TestContained(t *testing.T) {
+func TestReadsOnlyKnownPaths(t *testing.T) {
 	for code, want := range map[string]bool{
 		`locals { a = file("${path.module}/data.txt") }`:            true,
 		`locals { a = templatefile("plain.tpl", {}) }`:              true,
@@ -163,7 +163,7 @@ func TestContained(t *testing.T) {
 			"m/main.tf", "", "reader/main.tf", `locals { a = file("../x") }`)
 		in, err := m.Inputs(nil, nil, nil)
 		must(t, err)
-		if in.Contained() != want {
+		if in.ReadsOnlyKnownPaths() != want {
 			t.Errorf("got %v for %s", !want, code)
 		}
 	}
@@ -174,7 +174,7 @@ func TestContained(t *testing.T) {
 	} {
 		in, err := load(t, append(files, "app/main.tf", `variable "v" {}`)...).Inputs(nil, nil, nil)
 		must(t, err)
-		if in.Contained() {
+		if in.ReadsOnlyKnownPaths() {
 			t.Errorf("%q counts as contained", files)
 		}
 	}

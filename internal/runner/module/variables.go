@@ -26,21 +26,21 @@ type Variable struct {
 	// Const says that Terraform needs the value to load the configuration.
 	Const bool
 
-	// kind is the keyword of a simple type, "complex" for another, or empty for none.
-	kind       string
-	defaultsTo json.RawMessage
+	// typeName is the keyword of a simple type, "complex" for another, or empty for none.
+	typeName     string
+	defaultValue json.RawMessage
 }
 
-func (m *Module) declare(b *hcl.Block) {
+func (m *Module) addVariable(b *hcl.Block) {
 	v := m.Variables[b.Labels[0]] // An override file changes only what it names.
 	attrs := attributes(b.Body, "type", "default", "sensitive", "ephemeral", "const")
 	if attr := attrs["type"]; attr != nil {
-		if v.kind = hcl.ExprAsKeyword(attr.Expr); v.kind == "" {
-			v.kind = "complex"
+		if v.typeName = hcl.ExprAsKeyword(attr.Expr); v.typeName == "" {
+			v.typeName = "complex"
 		}
 	}
 	if value, ok := constant(attrs["default"]); ok {
-		v.defaultsTo, _ = toJSON(value) // It is only for masking, and what JSON cannot hold is no secret.
+		v.defaultValue, _ = toJSON(value) // It is only for masking, and what JSON cannot hold is no secret.
 	}
 	for name, flag := range map[string]*bool{"sensitive": &v.Sensitive, "ephemeral": &v.Ephemeral, "const": &v.Const} {
 		if value, ok := constant(attrs[name]); ok {
@@ -63,15 +63,15 @@ type Inputs struct {
 	secret map[string]bool
 	// implicit has the values that the engine finds by itself: defaults, TF_VAR_* and the var files that it always reads.
 	implicit map[string]json.RawMessage
-	// climbs says that some value may be a path to a parent folder.
-	climbs bool
+	// namesParentFolder says that some value may be a path to a parent folder.
+	namesParentFolder bool
 }
 
 // Inputs reads var files, which are relative to the module, and then values, in rising order of precedence. What
 // the engine finds by itself, in environ and in the module's folder, only adds to Secrets.
 func (m *Module) Inputs(environ, varFiles []string, values []protocol.Value) (*Inputs, error) {
 	in := &Inputs{module: m, values: map[string]json.RawMessage{}, secret: map[string]bool{}}
-	if err := in.noteImplicit(environ); err != nil {
+	if err := in.setImplicit(environ); err != nil {
 		return nil, err
 	}
 	in.implicit, in.values = in.values, map[string]json.RawMessage{}
@@ -83,10 +83,10 @@ func (m *Module) Inputs(environ, varFiles []string, values []protocol.Value) (*I
 	return in.With(values)
 }
 
-func (in *Inputs) noteImplicit(environ []string) error {
+func (in *Inputs) setImplicit(environ []string) error {
 	for name, v := range in.module.Variables {
-		if v.defaultsTo != nil {
-			in.set(name, v.defaultsTo, false)
+		if v.defaultValue != nil {
+			in.set(name, v.defaultValue, false)
 		}
 	}
 	for _, entry := range environ {
@@ -109,7 +109,7 @@ func (in *Inputs) noteImplicit(environ []string) error {
 			if err != nil {
 				return err
 			}
-			if err := cmp.Or(refuseMarkedJSON(e.Name(), data), in.setFile(e.Name(), data, false)); err != nil {
+			if err := cmp.Or(refuseJSONWithBOM(e.Name(), data), in.setFile(e.Name(), data, false)); err != nil {
 				return err
 			}
 		}
@@ -151,7 +151,7 @@ func (in *Inputs) set(name string, value json.RawMessage, secret bool) {
 		return
 	}
 	in.values[name], in.secret[name] = value, secret
-	in.climbs = in.climbs || climbing.Match(value)
+	in.namesParentFolder = in.namesParentFolder || parentPath.Match(value)
 	if secret || v.Sensitive || v.Ephemeral {
 		in.Secrets = append(in.Secrets, value)
 	}
@@ -168,7 +168,7 @@ func (in *Inputs) setText(given protocol.Value) error {
 	}
 	written := strings.TrimPrefix(given.Text, "\ufeff")
 	value := cty.StringVal(written)
-	switch v.kind {
+	switch v.typeName {
 	case "", "string":
 		if strings.HasSuffix(written, "\n") {
 			in.Notes = append(in.Notes, fmt.Sprintf("The value of variable %q ends in a newline, which is kept.", given.Name))
@@ -176,7 +176,7 @@ func (in *Inputs) setText(given protocol.Value) error {
 	case "number", "bool":
 		value = cty.StringVal(strings.ToLower(strings.TrimSpace(written)))
 	default:
-		expr, diags := hclsyntax.ParseExpression(append(clean([]byte(written)), '\n'), given.Name, hcl.InitialPos)
+		expr, diags := hclsyntax.ParseExpression(append(normalizeText([]byte(written)), '\n'), given.Name, hcl.InitialPos)
 		if !diags.HasErrors() {
 			value, diags = expr.Value(nil)
 		}
@@ -207,7 +207,7 @@ func (in *Inputs) setPath(name string) error {
 }
 
 func (in *Inputs) setFile(name string, data []byte, secret bool) error {
-	attrs, err := constants(name, data)
+	attrs, err := parseAttributes(name, data)
 	if err != nil {
 		if syntax, ok := errors.AsType[*SyntaxError](err); ok {
 			syntax.Detail = "" // It may quote a secret.
@@ -222,8 +222,8 @@ func (in *Inputs) setFile(name string, data []byte, secret bool) error {
 	return nil
 }
 
-// constants reads a file of attributes.
-func constants(name string, data []byte) (map[string]cty.Value, error) {
+// parseAttributes reads a file of attributes.
+func parseAttributes(name string, data []byte) (map[string]cty.Value, error) {
 	file, err := parse(name, data)
 	if err != nil {
 		return nil, err
@@ -259,7 +259,7 @@ func (in *Inputs) Environ() []string {
 	for name, value := range in.values {
 		text := string(value)
 		_ = json.Unmarshal(value, &text) // A number or a bool stays as it is written.
-		simple := slices.Contains([]string{"", "string", "number", "bool"}, in.module.Variables[name].kind)
+		simple := slices.Contains([]string{"", "string", "number", "bool"}, in.module.Variables[name].typeName)
 		if simple && len(text) <= maxEnvBytes && !strings.ContainsAny(string(value[:1]), "[{n") {
 			environ = append(environ, "TF_VAR_"+name+"="+text)
 		}

@@ -30,7 +30,7 @@ func patterns(value string) []pattern {
 	add := func(part string, spellings []string) {
 		slices.Sort(spellings)
 		for _, text := range slices.Compact(spellings) {
-			if short(part) {
+			if tooShortToMask(part) {
 				all = append(all, pattern{`"` + text + `"`, 1}, pattern{`\"` + text + `\"`, 2})
 			} else {
 				all = append(all, pattern{text: text})
@@ -38,18 +38,18 @@ func patterns(value string) []pattern {
 		}
 	}
 	for _, part := range slices.Compact([]string{value, trimmed}) {
-		add(part, append(escaped(part), encoded(part)...))
+		add(part, append(escapedSpellings(part), base64Spellings(part)...))
 	}
 	for line := range strings.FieldsFuncSeq(trimmed, func(r rune) bool { return r == '\n' || r == '\r' }) {
 		if line = strings.TrimSpace(line); line != "" && line != trimmed {
-			add(line, append(escaped(line), encoded(line)...))
+			add(line, append(escapedSpellings(line), base64Spellings(line)...))
 		}
 	}
 	return all
 }
 
-// short says whether masking a value everywhere would shred the text.
-func short(value string) bool {
+// tooShortToMask says whether masking a value everywhere would shred the text.
+func tooShortToMask(value string) bool {
 	value = strings.TrimSpace(value)
 	return utf8.RuneCountInString(value) < minSecret || value == "true" || value == "false"
 }
@@ -59,21 +59,21 @@ var (
 	hclTemplate = strings.NewReplacer("${", "$${", "%{", "%%{")
 )
 
-// escaped returns the value as it stands in plain text, in quotes and in URLs. Quoting may happen twice, as when a
+// escapedSpellings returns the value as it stands in plain text, in quotes and in URLs. Quoting may happen twice, as when a
 // JSON log holds a diagnostic that quotes the value.
-func escaped(value string) []string {
+func escapedSpellings(value string) []string {
 	query := url.QueryEscape(value)
 	all := []string{value, query, strings.ReplaceAll(query, "+", "%20"), url.PathEscape(value),
 		url.User(value).String(), (&url.URL{Path: value}).EscapedPath()}
-	for _, once := range quoted(value) {
+	for _, once := range quotedSpellings(value) {
 		all = append(all, once)
-		all = append(all, quoted(once)...)
+		all = append(all, quotedSpellings(once)...)
 	}
 	return all
 }
 
-// quoted returns what Go, HCL and JSON write between the quotes of a string.
-func quoted(value string) []string {
+// quotedSpellings returns what Go, HCL and JSON write between the quotes of a string.
+func quotedSpellings(value string) []string {
 	inGo := strconv.Quote(value)
 	all := []string{inGo, hclTemplate.Replace(inGo)}
 	if inJSON, err := json.Marshal(value); err == nil {
@@ -85,12 +85,12 @@ func quoted(value string) []string {
 	return slices.Compact(all)
 }
 
-// encoded returns the value in base64. Inside a longer text it may start at any byte of a group of three, and its
+// base64Spellings returns the value in base64. Inside a longer text it may start at any byte of a group of three, and its
 // first and last digit are then shared with its neighbours; so those are left out, unless the text ends there.
-func encoded(value string) []string {
+func base64Spellings(value string) []string {
 	var all []string
 	for _, encoding := range []*base64.Encoding{base64.StdEncoding, base64.URLEncoding} {
-		if short(value) {
+		if tooShortToMask(value) {
 			all = append(all, encoding.EncodeToString([]byte(value)))
 			continue
 		}

@@ -23,26 +23,26 @@ func nameFunctions(fields []plan.Field, first, second release) {
 		a, b = cmp.Or(a, b), cmp.Or(b, a)
 		rendered := *field.Rendered
 		kind, _, _ := strings.Cut(rendered.Object, "/")
-		rendered.Function = templates().function(kind, b.key, guess(a, b))
+		rendered.Function = templates().function(kind, b.key, guessFunction(a, b))
 		fields[i].Rendered = &rendered
 	}
 }
 
-// clue ties a function to the look of its results, or to the keys that they are put under.
-type clue struct {
+// functionHint ties a function to the look of its results, or to the keys that they are put under.
+type functionHint struct {
 	pattern  *regexp.Regexp
 	function string
 }
 
 var (
-	valueClues = []clue{
+	valueHints = []functionHint{
 		{regexp.MustCompile(`[0-9a-f]{8}-[0-9a-f]{4}-4[0-9a-f]{3}-[0-9a-f]{4}-[0-9a-f]{12}`), "uuidv4"},
 		{regexp.MustCompile(`:\$2[aby]\$\d\d\$`), "htpasswd"},
 		{regexp.MustCompile(`\$2[aby]\$\d\d\$`), "bcrypt"},
 		{regexp.MustCompile(`^[12]\d{9}(\d{3}){0,3}$|^20\d{6}\W?\d{6}$|\d\d:\d\d:\d\d`), "now"},
 	}
-	// keyClues also serve for a Secret's data, which the provider hashes.
-	keyClues = []clue{
+	// keyHints also serve for a Secret's data, which the provider hashes.
+	keyHints = []functionHint{
 		{regexp.MustCompile(`(?i)^ca([._-]|bundle|cert|key|$)`), "genCA"},
 		{regexp.MustCompile(`(?i)\.(crt|pem)$|^tls[._-]|cert`), "genSelfSignedCert"},
 		{regexp.MustCompile(`(?i)\.key$|private.?key`), "genPrivateKey"},
@@ -55,9 +55,9 @@ var (
 	checksum     = regexp.MustCompile(`^[0-9a-f]{40,}$`)
 )
 
-// guess names a function from two results alone, or none.
-func guess(a, b sample) string {
-	for _, c := range valueClues {
+// guessFunction names a function from two results alone, or none.
+func guessFunction(a, b sample) string {
+	for _, c := range valueHints {
 		if c.pattern.MatchString(a.value) && c.pattern.MatchString(b.value) {
 			return c.function
 		}
@@ -65,7 +65,7 @@ func guess(a, b sample) string {
 	if checksum.MatchString(b.value) {
 		return ""
 	}
-	for _, c := range keyClues {
+	for _, c := range keyHints {
 		if c.pattern.MatchString(b.key) {
 			return c.function
 		}
@@ -125,7 +125,7 @@ func (c chart) function(kind, key, guessed string) string {
 			continue
 		}
 		for _, line := range assigns.FindAllString(template, -1) {
-			onLine = append(onLine, feeding(template, line)...)
+			onLine = append(onLine, callsBehind(template, line)...)
 			inTemplate = append(inTemplate, all...)
 		}
 	}
@@ -140,8 +140,8 @@ func (c chart) function(kind, key, guessed string) string {
 	return guessed
 }
 
-// feeding returns the calls on a line, or else those whose results it reads from variables.
-func feeding(template, line string) []string {
+// callsBehind returns the calls on a line, or else those whose results it reads from variables.
+func callsBehind(template, line string) []string {
 	if direct := calls(line); len(direct) > 0 {
 		return direct
 	}

@@ -14,24 +14,24 @@ import (
 )
 
 const (
-	// unusedFor is how long an entry outlives its last use.
-	unusedFor = 30 * 24 * time.Hour
+	// keepUnusedFor is how long an entry outlives its last use.
+	keepUnusedFor = 30 * 24 * time.Hour
 	// abandonedAfter is the age at which a temporary folder's run must have died.
 	abandonedAfter = 24 * time.Hour
 	tempPrefix     = ".tmp-"
 )
 
-// store is a folder on the cache volume, or "" if there is none. Each entry is a
+// cacheFolder is a folder on the cache volume, or "" if there is none. Each entry is a
 // folder whose name ends in the hash of its content. Entries appear and vanish
 // by rename and never change, so concurrent runs need no lock.
-type store string
+type cacheFolder string
 
-func newStore(cacheDir, name string) store {
+func newCacheFolder(cacheDir, name string) cacheFolder {
 	dir, err := filepath.Abs(filepath.Join(cacheDir, name))
 	if cacheDir == "" || err != nil {
 		return ""
 	}
-	return store(dir)
+	return cacheFolder(dir)
 }
 
 // hashName turns a lock file's h1 hash into a file name, or "" for another kind.
@@ -44,7 +44,7 @@ func hashName(hash string) string {
 	return hex.EncodeToString(sum)
 }
 
-func (s store) names() []string {
+func (s cacheFolder) names() []string {
 	entries, _ := os.ReadDir(string(s)) // A cache that cannot be read is empty.
 	names := make([]string, len(entries))
 	for i, entry := range entries {
@@ -53,8 +53,8 @@ func (s store) names() []string {
 	return names
 }
 
-// use returns an entry's folder if its content is intact, and drops it if not.
-func (s store) use(name string) (string, bool) {
+// verifiedDir returns an entry's folder if its content is intact, and drops it if not.
+func (s cacheFolder) verifiedDir(name string) (string, bool) {
 	if s == "" {
 		return "", false
 	}
@@ -64,7 +64,7 @@ func (s store) use(name string) (string, bool) {
 		return "", false
 	}
 	if !strings.HasSuffix(name, "_"+hashName(hash)) {
-		s.drop(name)
+		s.remove(name)
 		return "", false
 	}
 	now := time.Now()
@@ -72,8 +72,8 @@ func (s store) use(name string) (string, bool) {
 	return dir, true
 }
 
-// drop removes an entry if it can. Another run may be doing the same.
-func (s store) drop(name string) {
+// remove removes an entry if it can. Another run may be doing the same.
+func (s cacheFolder) remove(name string) {
 	trash, err := os.MkdirTemp(string(s), tempPrefix)
 	if err != nil {
 		return
@@ -82,11 +82,11 @@ func (s store) drop(name string) {
 	_ = os.RemoveAll(trash)
 }
 
-var errNotVouchedFor = errors.New("its files match no h1 hash in the lock file")
+var errHashNotInLockFile = errors.New("its files match no h1 hash in the lock file")
 
 // publish adds a copy of the folder from, if trusted accepts the copy's h1 hash.
 // The prefix ends in an underscore.
-func (s store) publish(prefix, from string, trusted func(hash string) bool) error {
+func (s cacheFolder) publish(prefix, from string, trusted func(hash string) bool) error {
 	if s == "" {
 		return nil
 	}
@@ -110,7 +110,7 @@ func (s store) publish(prefix, from string, trusted func(hash string) bool) erro
 		return err
 	}
 	if !trusted(hash) {
-		return errNotVouchedFor
+		return errHashNotInLockFile
 	}
 	if err := os.Rename(temp, filepath.Join(string(s), prefix+hashName(hash))); !errors.Is(err, fs.ErrExist) {
 		return err
@@ -118,14 +118,14 @@ func (s store) publish(prefix, from string, trusted func(hash string) bool) erro
 	return nil // Another run published the same content first.
 }
 
-func (s store) prune() {
+func (s cacheFolder) prune() {
 	for _, name := range s.names() {
-		keep := unusedFor
+		keep := keepUnusedFor
 		if strings.HasPrefix(name, tempPrefix) {
 			keep = abandonedAfter
 		}
 		if info, err := os.Lstat(filepath.Join(string(s), name)); err == nil && time.Since(info.ModTime()) > keep {
-			s.drop(name)
+			s.remove(name)
 		}
 	}
 }

@@ -14,17 +14,17 @@ import (
 )
 
 var (
-	// climbing matches text that may be a path to a parent folder.
-	climbing = regexp.MustCompile(`(^|[^.\w])\.\.($|[^.\w])`)
+	// parentPath matches text that may be a path to a parent folder.
+	parentPath = regexp.MustCompile(`(^|[^.\w])\.\.($|[^.\w])`)
 	// readsFile matches the functions whose first argument is a path, and callsReader a template that calls one.
 	readsFile   = regexp.MustCompile(`^(core::)?(file\w*|templatefile)$`)
 	callsReader = regexp.MustCompile(`\b(file\w*|templatefile)\s*\(`)
 	// runsCommand matches the blocks and resource types that run a program, which can read anything.
 	runsCommand = regexp.MustCompile(`^(provisioner|external|local_command|shell_\w+|toolbox_external|terragrunt_\w+|ansible_playbook)$`)
-	// namesPath matches the arguments by which well-known providers take a local path.
-	namesPath = regexp.MustCompile(`^(filename|source|source_dir|source_file|chart|context|dockerfile|working_dir|config_path|pattern|binary_path)$`)
-	// refersOn matches the files by which a provider's tool finds more files.
-	refersOn = regexp.MustCompile(`^(Chart|requirements|kustomization)\.ya?ml$`)
+	// pathArgumentOfProvider matches the arguments by which well-known providers take a local path.
+	pathArgumentOfProvider = regexp.MustCompile(`^(filename|source|source_dir|source_file|chart|context|dockerfile|working_dir|config_path|pattern|binary_path)$`)
+	// chartOrKustomization matches the files by which a provider's tool finds more files.
+	chartOrKustomization = regexp.MustCompile(`^(Chart|requirements|kustomization)\.ya?ml$`)
 )
 
 // Paths lists the folders of the root module and its local modules, and the var files, relative to the source's root.
@@ -47,19 +47,19 @@ func (m *Module) Downloads() bool {
 	})
 }
 
-// Contained says whether, with these inputs, the module surely reads nothing of its source outside Paths. If the
+// ReadsOnlyKnownPaths says whether, with these inputs, the module surely reads nothing of its source outside Paths. If the
 // module Downloads, call it after init.
-func (in *Inputs) Contained() bool {
+func (in *Inputs) ReadsOnlyKnownPaths() bool {
 	m := in.module
 	folders, err := m.allFolders()
-	if err != nil || in.climbs {
+	if err != nil || in.namesParentFolder {
 		return false
 	}
-	return !slices.ContainsFunc(folders, func(f *folder) bool { return !m.contained(f) }) &&
-		!slices.ContainsFunc(m.folders, func(f *folder) bool { return refersOutside(f.dir) })
+	return !slices.ContainsFunc(folders, func(f *folder) bool { return !m.folderStaysInside(f) }) &&
+		!slices.ContainsFunc(m.folders, func(f *folder) bool { return chartsNameParentFolder(f.dir) })
 }
 
-func (m *Module) contained(f *folder) bool {
+func (m *Module) folderStaysInside(f *folder) bool {
 	// A computed source may name a local folder, and a missing one may come with a later commit.
 	for _, c := range f.calls() {
 		if _, err := os.Stat(filepath.Join(f.dir, c.source)); c.computed || c.local() && err != nil {
@@ -72,7 +72,7 @@ func (m *Module) contained(f *folder) bool {
 			return false
 		}
 		for _, b := range body.Blocks {
-			if b.Type != "terraform" && !m.blockContained(f, b) {
+			if b.Type != "terraform" && !m.blockStaysInside(f, b) {
 				return false
 			}
 		}
@@ -80,7 +80,7 @@ func (m *Module) contained(f *folder) bool {
 	return true
 }
 
-func (m *Module) blockContained(f *folder, b *hclsyntax.Block) bool {
+func (m *Module) blockStaysInside(f *folder, b *hclsyntax.Block) bool {
 	isResource := b.Type == "resource" || b.Type == "data" || b.Type == "ephemeral" || b.Type == "action"
 	if runsCommand.MatchString(b.Type) || isResource && len(b.Labels) > 0 && runsCommand.MatchString(b.Labels[0]) {
 		return false
@@ -89,36 +89,36 @@ func (m *Module) blockContained(f *folder, b *hclsyntax.Block) bool {
 		if name == "description" || b.Type == "module" && name == "source" {
 			continue
 		}
-		if _, plain := m.plainPath(f, attr.Expr); namesPath.MatchString(name) && !plain {
+		if _, plain := m.pathInModule(f, attr.Expr); pathArgumentOfProvider.MatchString(name) && !plain {
 			return false
 		}
-		contained := true
+		staysInside := true
 		_ = hclsyntax.VisitAll(attr.Expr, func(node hclsyntax.Node) hcl.Diagnostics {
-			contained = contained && m.nodeContained(f, node)
+			staysInside = staysInside && m.nodeStaysInside(f, node)
 			return nil
 		})
-		if !contained {
+		if !staysInside {
 			return false
 		}
 	}
-	return !slices.ContainsFunc(b.Body.Blocks, func(nested *hclsyntax.Block) bool { return !m.blockContained(f, nested) })
+	return !slices.ContainsFunc(b.Body.Blocks, func(nested *hclsyntax.Block) bool { return !m.blockStaysInside(f, nested) })
 }
 
-func (m *Module) nodeContained(f *folder, node hclsyntax.Node) bool {
+func (m *Module) nodeStaysInside(f *folder, node hclsyntax.Node) bool {
 	switch node := node.(type) {
 	case *hclsyntax.LiteralValueExpr:
-		return node.Val.Type() != cty.String || !climbing.MatchString(node.Val.AsString())
+		return node.Val.Type() != cty.String || !parentPath.MatchString(node.Val.AsString())
 	case *hclsyntax.FunctionCallExpr:
 		if !readsFile.MatchString(node.Name) || len(node.Args) == 0 {
 			return node.Name != "dirname"
 		}
-		path, plain := m.plainPath(f, node.Args[0])
+		path, plain := m.pathInModule(f, node.Args[0])
 		if !plain {
 			return false
 		}
 		switch node.Name {
 		case "fileset", "core::fileset":
-			_, plain = m.plainPath(f, node.Args[len(node.Args)-1])
+			_, plain = m.pathInModule(f, node.Args[len(node.Args)-1])
 		case "templatefile", "core::templatefile":
 			template, err := os.ReadFile(path)
 			plain = err == nil && !callsReader.Match(template)
@@ -128,8 +128,8 @@ func (m *Module) nodeContained(f *folder, node hclsyntax.Node) bool {
 	return true
 }
 
-// plainPath evaluates a path that is made of text and path.module or path.root, and stays in one of these folders.
-func (m *Module) plainPath(f *folder, expr hcl.Expression) (string, bool) {
+// pathInModule evaluates a path that is made of text and path.module or path.root, and stays in one of these folders.
+func (m *Module) pathInModule(f *folder, expr hcl.Expression) (string, bool) {
 	v, diags := expr.Value(&hcl.EvalContext{Variables: map[string]cty.Value{"path": cty.ObjectVal(map[string]cty.Value{
 		"module": cty.StringVal(f.dir), "root": cty.StringVal(m.Dir), "cwd": cty.StringVal(m.Dir),
 	})}})
@@ -146,19 +146,19 @@ func (m *Module) plainPath(f *folder, expr hcl.Expression) (string, bool) {
 	})
 }
 
-// refersOutside says whether a chart or kustomization under dir may name a parent folder.
-func refersOutside(dir string) bool {
+// chartsNameParentFolder says whether a chart or kustomization under dir may name a parent folder.
+func chartsNameParentFolder(dir string) bool {
 	return filepath.WalkDir(dir, func(path string, e fs.DirEntry, err error) error {
 		switch {
 		case err != nil:
 			return err
 		case e.IsDir() && (e.Name() == DataDir || e.Name() == ".git"):
 			return fs.SkipDir
-		case !refersOn.MatchString(e.Name()):
+		case !chartOrKustomization.MatchString(e.Name()):
 			return nil
 		}
 		data, err := os.ReadFile(path)
-		if climbing.Match(data) {
+		if parentPath.Match(data) {
 			return errors.New("it names a parent folder")
 		}
 		return err

@@ -17,11 +17,11 @@ import (
 )
 
 const (
-	// mirrorPoll is the time between looks at the state file. Terraform rewrites it in place, so many find it empty.
-	mirrorPoll = 50 * time.Millisecond
-	// mirrorPause is the least time between two versions, to which each MiB of state adds mirrorPausePerMiB.
-	mirrorPause       = 500 * time.Millisecond
-	mirrorPausePerMiB = 500 * time.Millisecond
+	// statePollInterval is the time between looks at the state file. Terraform rewrites it in place, so many find it empty.
+	statePollInterval = 50 * time.Millisecond
+	// minUploadInterval is the least time between two versions, to which each MiB of state adds uploadIntervalPerMiB.
+	minUploadInterval    = 500 * time.Millisecond
+	uploadIntervalPerMiB = 500 * time.Millisecond
 )
 
 // snapshot is one whole version of a state file.
@@ -62,19 +62,19 @@ func (s *snapshot) writeTo(path string) error {
 	return writeFile(path, r)
 }
 
-// follows says whether s is a later version than other, which may be nil.
-func (s *snapshot) follows(other *snapshot) bool {
+// isNewerThan says whether s is a later version than other, which may be nil.
+func (s *snapshot) isNewerThan(other *snapshot) bool {
 	return other == nil || s.state.Serial > other.state.Serial || s.state.Lineage != other.state.Lineage
 }
 
-// mirror keeps the gateway's copy of a managed state close behind the engine's file.
-type mirror struct {
+// stateUploader keeps the gateway's copy of a managed state close behind the engine's file.
+type stateUploader struct {
 	path string
-	// good is the last version that parsed, and stored the last that the gateway has. Each is nil if there is none.
-	good   atomic.Pointer[snapshot]
-	stored *snapshot
-	// seen is the file as it was when good was last compared with it.
-	seen os.FileInfo
+	// lastComplete is the last version that parsed, and stored the last that the gateway has. Each is nil if there is none.
+	lastComplete atomic.Pointer[snapshot]
+	uploaded     *snapshot
+	// lastStat is the file as it was when good was last compared with it.
+	lastStat os.FileInfo
 }
 
 func sameVersion(a, b os.FileInfo) bool {
@@ -82,40 +82,40 @@ func sameVersion(a, b os.FileInfo) bool {
 }
 
 // capture takes the file as the good version, if it is a whole, later one. It fails if the file is not whole.
-func (m *mirror) capture() error {
-	before, err := os.Stat(m.path)
-	if err != nil || sameVersion(before, m.seen) {
+func (u *stateUploader) capture() error {
+	before, err := os.Stat(u.path)
+	if err != nil || sameVersion(before, u.lastStat) {
 		return err
 	}
-	data, err := os.ReadFile(m.path)
+	data, err := os.ReadFile(u.path)
 	if err != nil {
 		return err
 	}
 	// The start of one version and the end of the next may parse too.
-	if after, err := os.Stat(m.path); err != nil || !sameVersion(before, after) {
+	if after, err := os.Stat(u.path); err != nil || !sameVersion(before, after) {
 		return tfstate.ErrNotState
 	}
 	s, err := newSnapshot(data)
 	if err != nil {
 		return err
 	}
-	if m.seen = before; s.follows(m.good.Load()) {
-		m.good.Store(s)
+	if u.lastStat = before; s.isNewerThan(u.lastComplete.Load()) {
+		u.lastComplete.Store(s)
 	}
 	return nil
 }
 
-// follow mirrors the file with put until the function that it returns is called. It goes on capturing while put
+// start mirrors the file with put until the function that it returns is called. It goes on capturing while put
 // fails or hangs, so that a kill during an outage loses no more than any other.
-func (m *mirror) follow(put func(context.Context, *snapshot) error) (stop func()) {
+func (u *stateUploader) start(put func(context.Context, *snapshot) error) (stop func()) {
 	ctx, cancel := context.WithCancel(context.Background())
 	captured := make(chan struct{}, 1)
 	var working sync.WaitGroup
 	working.Go(func() {
-		for pause := mirrorPause; sleep(ctx, pause); {
-			pause = mirrorPoll
-			if before := m.good.Load(); m.capture() == nil && m.good.Load() != before {
-				pause = mirrorPause + time.Duration(m.seen.Size()>>20)*mirrorPausePerMiB
+		for pause := minUploadInterval; sleep(ctx, pause); {
+			pause = statePollInterval
+			if before := u.lastComplete.Load(); u.capture() == nil && u.lastComplete.Load() != before {
+				pause = minUploadInterval + time.Duration(u.lastStat.Size()>>20)*uploadIntervalPerMiB
 				select {
 				case captured <- struct{}{}:
 				default:
@@ -132,10 +132,10 @@ func (m *mirror) follow(put func(context.Context, *snapshot) error) (stop func()
 			case <-captured:
 			case <-again:
 			}
-			if s := m.good.Load(); s != m.stored && put(ctx, s) != nil {
+			if s := u.lastComplete.Load(); s != u.uploaded && put(ctx, s) != nil {
 				again = time.After(time.Second)
 			} else {
-				m.stored = s
+				u.uploaded = s
 			}
 		}
 	})
@@ -145,15 +145,15 @@ func (m *mirror) follow(put func(context.Context, *snapshot) error) (stop func()
 	}
 }
 
-// settle captures the file after the engine has exited. If the engine left it torn, settle restores the last good
+// captureFinal captures the file after the engine has exited. If the engine left it torn, settle restores the last good
 // version, and says so.
-func (m *mirror) settle() (restored bool, err error) {
-	m.seen = nil // Two writes within one tick of the file system's clock can look the same.
-	if err = m.capture(); err == nil {
+func (u *stateUploader) captureFinal() (restored bool, err error) {
+	u.lastStat = nil // Two writes within one tick of the file system's clock can look the same.
+	if err = u.capture(); err == nil {
 		return false, nil
 	}
-	if good := m.good.Load(); good != nil {
-		return true, good.writeTo(m.path)
+	if lastComplete := u.lastComplete.Load(); lastComplete != nil {
+		return true, lastComplete.writeTo(u.path)
 	}
-	return false, os.RemoveAll(m.path)
+	return false, os.RemoveAll(u.path)
 }

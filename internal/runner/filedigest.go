@@ -36,7 +36,7 @@ func (r *run) filesDigest(ctx context.Context, inputs *module.Inputs) (string, e
 		}
 		files = slices.DeleteFunc(committed, func(f fetch.File) bool { return r.module.IsGenerated(f.Name) })
 	}
-	digests, err := inputs.FileDigests(fetch.Join(files, r.initialized.downloaded), r.Module.Source.WatchPaths)
+	digests, err := inputs.FileDigests(fetch.Join(files, r.lastInit.downloaded), r.Module.Source.WatchPaths)
 	if err != nil {
 		return "", fmt.Errorf("reading the module's files: %w", err)
 	}
