@@ -17,7 +17,7 @@ import (
 	"github.com/driftsafe/driftsafe/internal/tfstate"
 )
 
-// apply takes StepApply. However the engine ends, the state is safe before it returns.
+// apply does StepApply. It returns only when the state is stored safely, however the engine ended.
 func (r *run) apply(stepCtx context.Context, report *protocol.Report) error {
 	saved := r.lastPlan
 	r.lastPlan = nil
@@ -39,7 +39,7 @@ func (r *run) apply(stepCtx context.Context, report *protocol.Report) error {
 	unwatch()
 	stopUploading()
 	if applied.Killed {
-		killOrphans() // A provider that outlives its engine could go on changing objects unrecorded.
+		killOrphans() // A provider that is still running could change objects that no state would track.
 	}
 
 	notSaved, saveErr := r.saveStateAfterApply(stepCtx, applied)
@@ -62,7 +62,8 @@ func (r *run) apply(stepCtx context.Context, report *protocol.Report) error {
 
 var tofuTakesVarFile = version.Must(version.NewVersion("1.11.0"))
 
-// prepareApply returns the var file that the apply needs, if any, or why it must not start.
+// prepareApply returns the var file that the apply needs, or "" if it needs none. After an error, the apply must not
+// start.
 func (r *run) prepareApply(ctx context.Context, saved *savedPlan) (string, error) {
 	if ctx.Err() != nil {
 		return "", context.Cause(ctx)
@@ -73,7 +74,8 @@ func (r *run) prepareApply(ctx context.Context, saved *savedPlan) (string, error
 			return "", err
 		}
 	}
-	// OpenTofu reads the variables again, for encryption, but before 1.11 takes no var file beside a saved plan.
+	// OpenTofu needs the variables again to decrypt the plan. Before 1.11 it accepts no var file with a saved plan, so
+	// they go into the environment.
 	if r.isTofu() {
 		if v, err := version.NewVersion(r.binary.Version); err != nil || v.Core().GreaterThanOrEqual(tofuTakesVarFile) {
 			return r.dirs.varFile(), err
@@ -89,12 +91,12 @@ func (r *run) prepareApply(ctx context.Context, saved *savedPlan) (string, error
 	return r.dirs.writePrivate("ephemeral.tfvars.json", ephemeral)
 }
 
-// saveStateAfterApply makes what an apply recorded safe, and says whether the usual way of saving it failed.
+// saveStateAfterApply stores the state that an apply left. notSaved is true if the normal way of saving it failed.
 func (r *run) saveStateAfterApply(ctx context.Context, applied *engine.Applied) (notSaved bool, err error) {
 	errored := r.takeErroredState(applied)
 	notSaved = errored != nil || slices.ContainsFunc(applied.Diagnostics, isPersistError)
 	if errored != nil {
-		// These errors go to the log alone, since the finding stands for them.
+		// These errors only go to the log. The report has the finding StateNotSaved in their place.
 		r.log.result(&engine.Result{Diagnostics: slices.DeleteFunc(slices.Clone(applied.Diagnostics), func(d diagnose.Diagnostic) bool { return !isPersistError(d) })})
 		applied.Diagnostics = slices.DeleteFunc(applied.Diagnostics, isPersistError)
 		if !slices.ContainsFunc(applied.Diagnostics, diagnose.Diagnostic.IsError) {
@@ -119,7 +121,8 @@ func isPersistError(d diagnose.Diagnostic) bool {
 	return diagnose.Summarize([]diagnose.Diagnostic{d}).Kind == diagnose.KindStatePersist
 }
 
-// applyFindings returns an apply's findings, with what state, which may be nil, and the plan say of their objects.
+// applyFindings returns an apply's findings. If state is not nil, each finding also says whether its object is tainted,
+// and whether its creation is unfinished.
 func (r *run) applyFindings(ctx context.Context, saved *savedPlan, diagnostics []diagnose.Diagnostic, state *tfstate.State) []protocol.Finding {
 	list := collectFindings(diagnostics, resourceAddresses(saved.outline))
 	if state == nil {
@@ -151,7 +154,7 @@ func (r *run) applyFindings(ctx context.Context, saved *savedPlan, diagnostics [
 	return list
 }
 
-// untaint takes StepUntaint.
+// untaint does StepUntaint.
 func (r *run) untaint(ctx context.Context, addresses []string, report *protocol.Report) error {
 	r.lastPlan = nil
 	var err error
@@ -159,7 +162,7 @@ func (r *run) untaint(ctx context.Context, addresses []string, report *protocol.
 		if err = context.Cause(ctx); err != nil {
 			break
 		}
-		// It is brief, and has no graceful way to stop: a signal could tear the state or leave the lock.
+		// Untaint is never interrupted. It is quick, and a signal could leave the state half written or the lock taken.
 		untaintCtx, cancel := context.WithTimeout(context.WithoutCancel(ctx), pullTimeout)
 		err = r.checkResult(untaintCtx, r.engine.Untaint(untaintCtx, address))
 		cancel()

@@ -11,7 +11,7 @@ import (
 	"github.com/driftsafe/driftsafe/internal/protocol"
 )
 
-// cliArgs is what TF_CLI_ARGS and its like ask for.
+// cliArgs has the flags from TF_CLI_ARGS, TF_CLI_ARGS_init, TF_CLI_ARGS_plan and TF_CLI_ARGS_apply.
 type cliArgs struct {
 	parallelism int
 	lockTimeout string
@@ -21,8 +21,8 @@ type cliArgs struct {
 	backend, init []string
 }
 
-// extractCLIArgs reads TF_CLI_ARGS and its like, and removes them from the environment. Left there, some of their flags
-// would change what is planned unseen, and others would be overridden.
+// extractCLIArgs reads the TF_CLI_ARGS variables, and removes them from the environment. If they stayed, some flags
+// would change the plan without the runner knowing, and the runner's own flags would override others.
 func extractCLIArgs() (cliArgs, error) {
 	var args cliArgs
 	for _, command := range []string{"", "_init", "_plan", "_apply"} {
@@ -49,7 +49,7 @@ func extractCLIArgs() (cliArgs, error) {
 
 var (
 	flagsWithValue = []string{"parallelism", "lock-timeout", "var", "var-file", "backend-config", "plugin-dir", "lockfile"}
-	// ignoredFlags ask for what the runner does anyway, or shape output that it does not print.
+	// ignoredFlags ask for what the runner does anyway, or only change output that the runner does not print.
 	ignoredFlags = []string{
 		"no-color", "input=false", "input=0", "auto-approve", "compact-warnings", "concise", "json", "detailed-exitcode",
 		"reconfigure", "lock=true", "refresh=true", "get=true", "backend=true", "upgrade=false",

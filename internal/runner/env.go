@@ -37,7 +37,7 @@ func (r *run) maskInputs() {
 		case !v.Secret:
 		case v.JSON != nil:
 			r.masker.AddJSON(v.JSON)
-		case !module.IsVarFile(v.Name): // Of a file, the values are masked, and not its syntax.
+		case !module.IsVarFile(v.Name): // Of a var file only the values are masked, after it is parsed.
 			r.masker.Add(v.Text)
 		}
 	}
@@ -46,7 +46,8 @@ func (r *run) maskInputs() {
 	}
 }
 
-// setRunEnv makes the run's environment that of the process, so that it applies to fetching as to the engine.
+// setRunEnv replaces the process's environment with the run's. So it applies to fetching the source as well as to the
+// engine.
 func (r *run) setRunEnv() error {
 	os.Clearenv()
 	entries := append(slices.Clone(r.environ), "HOME="+r.dirs.home(), "TMPDIR="+r.dirs.tmp(), "CHECKPOINT_DISABLE=1")
@@ -106,7 +107,7 @@ func (r *runner) debugPath() (string, error) {
 	if err := syscall.Mkfifo(path, 0o600); err != nil {
 		return "", fmt.Errorf("making a pipe for TF_LOG: %w", err)
 	}
-	pipe, err := os.OpenFile(path, os.O_RDWR, 0) // With a writer of its own, it outlasts each command.
+	pipe, err := os.OpenFile(path, os.O_RDWR, 0) // The pipe is open for writing too, so that it stays open between commands.
 	if err != nil {
 		return "", err
 	}

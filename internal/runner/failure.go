@@ -34,14 +34,14 @@ func specFailure(format string, args ...any) *failure {
 	return &failure{Kind: protocol.FailedSpec, Message: fmt.Sprintf(format, args...)}
 }
 
-// The reasons to interrupt a step, beside a timeout.
+// The reasons to interrupt a step, other than a timeout.
 var (
 	errTerminating = stoppedFailure("The runner's pod was told to stop, so the engine was interrupted.")
 	errStopped     = stoppedFailure("The run was stopped, so the engine was interrupted.")
 	errStateFull   = stoppedFailure("The state could not be stored, so the apply was interrupted. Check the namespace's quota of Secrets.")
 )
 
-// asFailure gives any error its kind.
+// asFailure turns any error into a failure of the right kind.
 func asFailure(err error) failure {
 	if f, ok := errors.AsType[*failure](err); ok {
 		return *f
@@ -64,10 +64,10 @@ func asFailure(err error) failure {
 	return failure{Kind: protocol.FailedEngine, Retryable: true, Message: fmt.Sprintf("The runner failed: %v.", err)}
 }
 
-// errInconsistent is the error of a command that failed with findings alone.
+// errInconsistent is the error of a command whose only errors are inconsistencies. The report lists them as findings.
 var errInconsistent = errors.New("the engine reported an inconsistency")
 
-// checkResult prints a command's diagnostics, and returns why it failed, if it did.
+// checkResult logs a command's diagnostics. If the command failed, it returns the reason.
 func (r *run) checkResult(ctx context.Context, result *engine.Result) error {
 	r.log.result(result)
 	if result.Err == nil {
@@ -98,7 +98,8 @@ func (r *run) checkResult(ctx context.Context, result *engine.Result) error {
 	return &failure{Kind: protocol.FailedEngine, Retryable: true, Message: "The engine failed and gave no diagnostic. The run's log has what it printed."}
 }
 
-// collectFindings returns the inconsistencies among a command's diagnostics, within protocol.MaxFindings.
+// collectFindings returns the inconsistencies among a command's diagnostics. If there are more than
+// protocol.MaxFindings, it prefers the first one of each class and address.
 func collectFindings(diagnostics []diagnose.Diagnostic, addresses []string) []protocol.Finding {
 	var all []diagnose.Finding
 	for _, d := range diagnostics {

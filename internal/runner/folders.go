@@ -16,16 +16,17 @@ func (f folders) engines() string { return filepath.Join(f.work, "engines") }
 
 func (f folders) debugPipe() string { return filepath.Join(f.work, "debug") }
 
-// savedDataDir holds the engine's data folder while a warm runner replaces the source.
+// savedDataDir is where the engine's data folder lies while a warm runner replaces the source.
 func (f folders) savedDataDir() string { return filepath.Join(f.work, "kept") }
 
-// private names a file that holds a run's secrets, out of reach of a module that archives its own folder.
+// private returns the path for a file with secrets. It is outside the source, so a module that archives its own folder
+// does not include it.
 func (f folders) private(name string) string { return filepath.Join(f.work, "private", name) }
 
 func (f folders) planFile() string { return f.private("plan") }
 func (f folders) varFile() string  { return f.private("variables.tfvars.json") }
 
-// reset removes what an earlier run left, but for engines and kept.
+// reset removes what an earlier run left, except the engines and the saved data folder.
 func (f folders) reset() error {
 	if err := remove(f.source()); err != nil {
 		return err
@@ -53,7 +54,7 @@ func remove(path string) error {
 	}
 	_ = filepath.WalkDir(path, func(path string, e fs.DirEntry, err error) error {
 		if err == nil && e.IsDir() {
-			_ = os.Chmod(path, 0o700) // RemoveAll reports what this could not mend.
+			_ = os.Chmod(path, 0o700) // If this fails, RemoveAll reports the problem.
 		}
 		return nil
 	})

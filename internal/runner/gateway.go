@@ -24,15 +24,16 @@ import (
 const (
 	firstBackoff = 50 * time.Millisecond
 	maxBackoff   = 2 * time.Second
-	// idleTimeout ends a connection on which nothing moves. It is above the time for which RouteNext holds a call.
+	// idleTimeout closes a connection on which nothing is sent or received. It is longer than the gateway lets a call
+	// to RouteNext wait.
 	idleTimeout = 2 * time.Minute
 	// heartbeatTimeout is short, since a heartbeat is repeated anyway.
 	heartbeatTimeout = 10 * time.Second
-	// outageLogInterval is the time between the log's lines on one outage.
+	// outageLogInterval is the time between two log lines that say that the gateway is still unreachable.
 	outageLogInterval = time.Minute
 )
 
-// refusedError is the gateway's final no.
+// refusedError is an answer from the gateway that a retry will not change.
 type refusedError struct {
 	status int
 	reason string
@@ -42,7 +43,7 @@ func (r *refusedError) Error() string {
 	return fmt.Sprintf("the gateway refused it (%d %s): %s", r.status, http.StatusText(r.status), r.reason)
 }
 
-// runIsLost says whether err means that the run is no longer this runner's.
+// runIsLost says whether err means that the run no longer belongs to this runner.
 func runIsLost(err error) bool {
 	r, ok := errors.AsType[*refusedError](err)
 	return ok && (r.status == http.StatusGone || r.status == http.StatusForbidden || r.status == http.StatusUnauthorized)
@@ -169,7 +170,8 @@ func sleep(ctx context.Context, d time.Duration) bool {
 	}
 }
 
-// post makes a request of in, whose answer is stored in *out once it has come whole.
+// post builds a POST request with in as its JSON body. The decoded answer is stored in *out, but only if it is
+// complete.
 func post[In, Out any](path string, in In, out **Out) (request, error) {
 	body, err := json.Marshal(in)
 	return request{method: http.MethodPost, path: path, body: body, read: func(r io.Reader) error {
@@ -228,7 +230,7 @@ func (g *gateway) report(ctx context.Context, run string, report *protocol.Repor
 	return step, err
 }
 
-// heartbeat tries once.
+// heartbeat sends one heartbeat, without retries.
 func (g *gateway) heartbeat(ctx context.Context, run string, beat protocol.Heartbeat) (stop bool, err error) {
 	ctx, cancel := context.WithTimeout(ctx, heartbeatTimeout)
 	defer cancel()
@@ -259,7 +261,7 @@ func writeFile(path string, r io.Reader) error {
 	return errors.Join(err, file.Close())
 }
 
-// putState tries once.
+// putState uploads a state, without retries.
 func (g *gateway) putState(ctx context.Context, run, route string, s *snapshot) error {
 	header := s.state.StateInfo
 	header.Addresses = nil
@@ -270,7 +272,8 @@ func (g *gateway) putState(ctx context.Context, run, route string, s *snapshot) 
 	return g.try(ctx, request{method: http.MethodPut, path: protocol.RunPath(run, route), stateInfo: info, body: s.gzipped})
 }
 
-// putStateWithRetries stays until the state is stored or refused, and says whether the gateway lacked room on the way.
+// putStateWithRetries retries an upload until the gateway stores or refuses the state. noRoom is true if any try failed
+// for lack of room.
 func (g *gateway) putStateWithRetries(run, route string, s *snapshot) (noRoom bool, err error) {
 	ctx := context.Background()
 	err = g.retry(ctx, func() error {

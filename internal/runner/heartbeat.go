@@ -15,7 +15,8 @@ import (
 const (
 	// heartbeatTick is the least time between two heartbeats.
 	heartbeatTick = 500 * time.Millisecond
-	// quickApplyTime is the time within which an apply costs no heartbeat of its own.
+	// quickApplyTime is how long an apply runs before a created object causes an early heartbeat. A shorter apply
+	// causes none.
 	quickApplyTime = time.Second
 	// maxCreatedPerBeat keeps a heartbeat small.
 	maxCreatedPerBeat = 500
@@ -27,7 +28,7 @@ type progress struct {
 	started time.Time
 	total   int32
 	applied protocol.Applied
-	// unsent is what no answered heartbeat has carried.
+	// unsent lists the created objects that the gateway has not confirmed yet.
 	unsent []protocol.Created
 }
 
@@ -91,7 +92,7 @@ func (r *run) sendHeartbeats(ctx context.Context) {
 			continue
 		}
 		last = time.Now()
-		// The answer is about the step that is under way now, not about one that has begun by then.
+		// The reply applies to the current step. It must not stop a step that starts while the heartbeat is on its way.
 		interrupt := r.interrupt.Load()
 		stop, err := r.gateway.heartbeat(ctx, r.Run, beat)
 		if err == nil {

@@ -18,16 +18,17 @@ import (
 	"github.com/driftsafe/driftsafe/internal/runner/module"
 )
 
-// initResult is what a successful init left.
+// initResult describes a successful init.
 type initResult struct {
 	dataDir string
-	// inputs is a digest of all that it read, or empty if the next init may do otherwise with the same.
+	// inputs is a digest of everything that init read. It is empty if another init could give another result from the
+	// same inputs.
 	inputs string
 	// downloaded lists the files of the modules that it downloaded, before any plan wrote among them.
 	downloaded fetch.FileList
 }
 
-// setAsideDataDir moves the data folder of the last init out of the source.
+// setAsideDataDir moves the last init's data folder out of the source, which is about to be replaced.
 func (r *runner) setAsideDataDir() error {
 	dir := r.lastInit.dataDir
 	r.lastInit.dataDir = ""
@@ -47,7 +48,8 @@ func ignoreMissing(err error) error {
 	return err
 }
 
-// initialize runs init, unless the data folder of an earlier run is as init would leave it.
+// initialize runs init. It skips init if the last run's data folder was made from the same inputs, and uses that folder
+// instead.
 func (r *run) initialize(ctx context.Context, binary install.Binary) (err error) {
 	if err := r.openEngine(binary); err != nil {
 		return err
@@ -86,7 +88,8 @@ func (r *run) openEngine(binary install.Binary) (err error) {
 	return err
 }
 
-// initInputs returns a digest of what init reads, or "" if there is no telling.
+// initInputs returns a digest of everything that init reads. It returns "" if the result of init does not follow from
+// that alone.
 func (r *run) initInputs(binary install.Binary) string {
 	parts, known := r.module.Requirements()
 	locked, err := r.lock.Locked()
@@ -107,7 +110,7 @@ func (r *run) init(ctx context.Context, dataDir string) error {
 	if err := os.Mkdir(dataDir, 0o755); err != nil {
 		return err
 	}
-	// Of an earlier run's folder only the providers are of use, which init checks against the lock file.
+	// Only the providers of an earlier run's data folder are used again. Init checks them against the lock file.
 	if err := ignoreMissing(os.Rename(filepath.Join(r.dirs.savedDataDir(), "providers"), filepath.Join(dataDir, "providers"))); err != nil {
 		return err
 	}
@@ -174,7 +177,7 @@ func (r *run) selectWorkspace(ctx context.Context, dataDir string) error {
 	switch {
 	case r.workspace() == module.DefaultWorkspace:
 		return nil
-	case r.module.Managed(): // A local workspace needs no creating, and this file is all that selects it.
+	case r.module.Managed(): // A local workspace does not have to be created. This file selects it.
 		return os.WriteFile(filepath.Join(dataDir, "environment"), []byte(r.workspace()), 0o600)
 	}
 	if err := r.checkResult(ctx, r.engine.SelectWorkspace(ctx, r.workspace())); err != nil {

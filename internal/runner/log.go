@@ -15,7 +15,7 @@ import (
 
 const (
 	logGap = "\n[The middle of the log is left out.]\n"
-	// halfLogBytes bounds the start and the end of a run's log.
+	// halfLogBytes is how much is kept of the start of a long log, and how much of its end.
 	halfLogBytes = (protocol.MaxLogBytes - len(logGap)) / 2
 )
 
@@ -63,7 +63,8 @@ func (l *log) text() string {
 	return string(l.head) + logGap + strings.ToValidUTF8(string(l.tail[len(l.tail)-halfLogBytes:]), "")
 }
 
-// result prints a command's diagnostics as the engine does, less source code and the values that they quote.
+// result logs a command's diagnostics in the engine's layout, but without source code and without the values that they
+// quote.
 func (l *log) result(r *engine.Result) {
 	for _, d := range r.Diagnostics {
 		d = diagnose.Mask(d)

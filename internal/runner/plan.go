@@ -20,14 +20,15 @@ import (
 	"github.com/driftsafe/driftsafe/internal/tfstate"
 )
 
-// probeGap lets a timestamp in whole seconds move on between the two plans of a probe.
+// probeGap is the least time between the two plans of a probe. It is over a second, so that a timestamp differs between
+// them.
 const probeGap = 1050 * time.Millisecond
 
 // savedPlan is the plan in the run's plan file.
 type savedPlan struct {
 	outline *plan.Plan
 	inputs  *module.Inputs
-	// state is the one that it was made from.
+	// state is the state that the plan was made from.
 	state *tfstate.State
 	ended time.Time
 	// description is nil until it is needed.
@@ -45,10 +46,10 @@ func resourceAddresses(p *plan.Plan) []string {
 	return list
 }
 
-// planStep takes StepPlan, after whatever must come before a run's first plan.
+// planStep does StepPlan. Before a run's first plan, it sets the run up and pushes a rescued state.
 func (r *run) planStep(ctx context.Context, planOptions protocol.PlanOptions, report *protocol.Report) error {
 	var beforeReport errgroup.Group
-	defer func() { _ = beforeReport.Wait() }() // Its work reports to the log.
+	defer func() { _ = beforeReport.Wait() }() // That work writes its own errors to the log.
 	if r.setup == nil {
 		if err := r.setUp(ctx, &beforeReport); err != nil {
 			return err
@@ -82,7 +83,8 @@ func (r *run) options(varFile string) engine.Options {
 	}
 }
 
-// plan makes the plan that takes the last one's place, and reports its state or its findings.
+// plan makes a new plan, which replaces the last one. It adds the state to the report, or the findings if the plan
+// failed.
 func (r *run) plan(ctx context.Context, planOptions protocol.PlanOptions, report *protocol.Report) (_ *engine.Planned, err error) {
 	r.lastPlan = nil
 	inputs := r.inputs
@@ -96,7 +98,7 @@ func (r *run) plan(ctx context.Context, planOptions protocol.PlanOptions, report
 	}
 	planned := r.engine.Plan(ctx, r.options(r.dirs.varFile()), planOptions)
 	ended := time.Now()
-	// The diagnostics may quote the state's secrets, so those come first.
+	// The diagnostics may quote the state's secrets, so the masker must know those before anything is logged.
 	state, stateErr := r.stateOfPlan(ctx, planned)
 	if state != nil {
 		r.moveSecretsToMasker(state)
@@ -117,7 +119,8 @@ func (r *run) plan(ctx context.Context, planOptions protocol.PlanOptions, report
 	return planned, nil
 }
 
-// stateOfPlan returns the state that a plan was made from, in the cheapest way that there is.
+// stateOfPlan returns the state that a plan was made from. It tries the cheap ways first: memory, the plan file, and
+// then the backend.
 func (r *run) stateOfPlan(ctx context.Context, planned *engine.Planned) (*tfstate.State, error) {
 	if state := r.managedState(); state != nil {
 		return state, nil
@@ -132,7 +135,7 @@ func (r *run) stateOfPlan(ctx context.Context, planned *engine.Planned) (*tfstat
 	return state, r.checkResult(ctx, result)
 }
 
-// describe takes StepDescribe.
+// describe does StepDescribe.
 func (r *run) describe(ctx context.Context, report *protocol.Report) error {
 	description, err := r.describeOnce(ctx, r.lastPlan, true)
 	if err != nil {
@@ -143,7 +146,7 @@ func (r *run) describe(ctx context.Context, report *protocol.Report) error {
 	return nil
 }
 
-// probe takes StepProbe.
+// probe does StepProbe. It plans again, and reports which values differ from those of the last plan.
 func (r *run) probe(ctx context.Context, planOptions protocol.PlanOptions, report *protocol.Report) error {
 	first, err := r.describeOnce(ctx, r.lastPlan, false)
 	if err != nil {
@@ -163,7 +166,7 @@ func (r *run) probe(ctx context.Context, planOptions protocol.PlanOptions, repor
 	return nil
 }
 
-// describeOnce describes the plan that is in the plan file, once.
+// describeOnce describes the plan in the plan file. Later calls return the same description.
 func (r *run) describeOnce(ctx context.Context, p *savedPlan, withText bool) (*describe.Description, error) {
 	if p.description != nil {
 		return p.description, nil
@@ -205,7 +208,7 @@ func (r *run) describeOnce(ctx context.Context, p *savedPlan, withText bool) (*d
 	return p.description, nil
 }
 
-// show prints no warnings, which the plan has printed already.
+// show writes the saved plan to w. It does not log the engine's warnings, since the plan has logged them already.
 func (r *run) show(ctx context.Context, w io.Writer, asJSON bool) error {
 	if result := r.engine.Show(ctx, w, r.dirs.planFile(), asJSON); result.Err != nil {
 		return r.checkResult(ctx, result)

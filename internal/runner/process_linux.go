@@ -12,8 +12,8 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// protectProcess keeps module code, which runs as the same user, out of the runner's memory and environment. It also
-// makes the runner the parent of orphans, as it is anyway when it is a pod's first process.
+// protectProcess stops the module's programs, which run as the same user, from reading the runner's memory and
+// environment. It also makes the runner the parent of any process whose own parent has exited.
 func protectProcess() error {
 	if err := errors.Join(unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0), unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)); err != nil {
 		return fmt.Errorf("protecting the runner's process: %w", err)
@@ -21,7 +21,8 @@ func protectProcess() error {
 	return nil
 }
 
-// killOrphans kills and reaps what a dead engine or a provisioner left running. No command may be under way.
+// killOrphans kills the processes that an engine or a provisioner left running, and waits for them. Do not call it
+// while a command runs.
 func killOrphans() {
 	for pids := childProcesses(); len(pids) > 0; pids = childProcesses() {
 		for _, pid := range pids {

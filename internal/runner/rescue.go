@@ -17,16 +17,17 @@ import (
 const (
 	// erroredState is the file that the engine writes when the backend does not take the state.
 	erroredState = "errored.tfstate"
-	// rescueTimeout is how long a run tries to push that state, which is safe at the gateway by then.
+	// rescueTimeout is how long a run tries to push that state to the backend. The gateway already has a copy by then.
 	rescueTimeout = 3 * time.Minute
 	// maxRescueBackoff bounds the time between those tries.
 	maxRescueBackoff = 15 * time.Second
 )
 
-// takeErroredState returns the state that an apply could not save, or nil.
+// takeErroredState returns the state that an apply could not save, and removes its file. It returns nil if there is
+// none.
 func (r *run) takeErroredState(applied *engine.Applied) *snapshot {
 	path := filepath.Join(r.module.Dir, erroredState)
-	written, _ := os.ReadFile(path) // If it is missing or torn, the engine has printed the state.
+	written, _ := os.ReadFile(path) // If the file is missing or incomplete, the engine has printed the state.
 	for _, data := range [][]byte{written, applied.PrintedState} {
 		if s, err := newSnapshot(data); err == nil {
 			r.moveSecretsToMasker(s.state)
@@ -37,7 +38,7 @@ func (r *run) takeErroredState(applied *engine.Applied) *snapshot {
 	return nil
 }
 
-// rescue hands a state to the gateway, and then tries for a while to push it to the backend.
+// rescue uploads a state that the backend refused to the gateway. Then it tries for a while to push it to the backend.
 func (r *run) rescue(ctx context.Context, s *snapshot) error {
 	if _, err := r.gateway.putStateWithRetries(r.Run, protocol.RouteRescue, s); err != nil {
 		return &stateRefusedError{err}
@@ -76,7 +77,7 @@ func (r *run) pushRescued(ctx context.Context) error {
 	return err
 }
 
-// push succeeds once the backend has s, or a later state of its lineage.
+// push writes s to the backend. It also succeeds if the backend already has s or a later state of its lineage.
 func (r *run) push(ctx context.Context, s *snapshot) error {
 	if s.state.Encrypted {
 		var err error
@@ -89,7 +90,7 @@ func (r *run) push(ctx context.Context, s *snapshot) error {
 		return err
 	}
 	result := r.engine.PushState(ctx, file, true)
-	// A backend that did not take the state has seldom released the apply's lock either.
+	// A backend that refused the state has often kept the apply's lock too. That lock is ours, so push without locking.
 	if lockedByThisPod(diagnose.Summarize(result.Diagnostics).Lock) {
 		result = r.engine.PushState(ctx, file, false)
 	}
@@ -102,7 +103,8 @@ func (r *run) push(ctx context.Context, s *snapshot) error {
 	return nil
 }
 
-// decrypt returns a state in the clear. OpenTofu pushes no other, and encrypts it again on the way.
+// decrypt returns a state without its encryption. OpenTofu only pushes an unencrypted file, and encrypts it again when
+// it does.
 func (r *run) decrypt(ctx context.Context, s *snapshot) (*snapshot, error) {
 	dir, err := os.MkdirTemp(r.dirs.private(""), "decrypt")
 	if err != nil {

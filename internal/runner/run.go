@@ -27,21 +27,21 @@ const (
 	maxOutputBytes = 4 << 20
 )
 
-// run is one assignment.
+// run has the data of one assignment from the gateway.
 type run struct {
 	*runner
 	*protocol.Assignment
 
 	masker *redact.Masker
-	// interrupt ends the step under way, and progress is that of an apply under way.
+	// interrupt stops the current step. progress is set while an apply runs.
 	interrupt atomic.Pointer[context.CancelCauseFunc]
 	progress  atomic.Pointer[progress]
 	// background is work that the run waits for only at its end.
 	background sync.WaitGroup
-	// oomKills is the container's count when the step began.
+	// oomKills is how many processes of the container had been killed for lack of memory when the step began.
 	oomKills int
 
-	// These are set by setUp, which has succeeded once setup is not nil.
+	// setUp sets these fields. It has succeeded if setup is not nil.
 	setup  *protocol.Setup
 	args   cliArgs
 	engine *engine.Engine
@@ -61,7 +61,7 @@ func (r *runner) newRun(a *protocol.Assignment) *run {
 	return &run{runner: r, Assignment: a, masker: redact.New()}
 }
 
-// runSteps takes steps until the gateway ends the run, and says how long the runner should stay for another.
+// runSteps does steps until the gateway ends the run. It returns how long the runner should wait for another run.
 func (r *run) runSteps(podCtx context.Context) (keepWarm time.Duration, err error) {
 	r.log.begin(r.Run, r.masker)
 	defer r.background.Wait()
@@ -86,7 +86,8 @@ func (r *run) runSteps(podCtx context.Context) (keepWarm time.Duration, err erro
 	}
 }
 
-// runStep does one step. It fails only if the gateway would not take the state, so that there is nothing to report.
+// runStep does one step, and returns the report. A failed step is reported too. The only error is that the gateway
+// refused the state, and then no report may be sent.
 func (r *run) runStep(podCtx context.Context, step *protocol.Step) (*protocol.Report, error) {
 	ctx, done := r.stepContext(podCtx, step.Kind)
 	defer done()
@@ -112,7 +113,8 @@ func (r *run) runStep(podCtx context.Context, step *protocol.Step) (*protocol.Re
 	return report, nil
 }
 
-// stepContext returns a context whose cause is the failure to report.
+// stepContext returns the context for one step. When the step is interrupted, the context's cause is the failure that
+// goes into the report.
 func (r *run) stepContext(podCtx context.Context, kind protocol.StepKind) (context.Context, func()) {
 	ctx, interrupt := context.WithCancelCause(context.Background())
 	limit, timeout := r.PlanTimeout, timeoutFailure("plan", "planTimeout", r.PlanTimeout)
@@ -152,7 +154,8 @@ func (r *run) dispatch(ctx context.Context, step *protocol.Step, report *protoco
 		"The runner cannot take the step %q at this point. Use a runner image of the manager's version.", step.Kind)}
 }
 
-// sendReport reports a step and returns the next. What an apply did is worth the pod's whole grace period.
+// sendReport sends a step's report and returns the next step. When the pod is stopping, it gives up after
+// lastReportTimeout. The exception is the report of an apply, which is sent until the pod is killed.
 func (r *run) sendReport(podCtx context.Context, report *protocol.Report) (*protocol.Step, error) {
 	ctx, cancel := context.WithCancel(context.Background())
 	defer cancel()
@@ -162,7 +165,7 @@ func (r *run) sendReport(podCtx context.Context, report *protocol.Report) (*prot
 	return r.gateway.report(ctx, r.Run, report)
 }
 
-// moveSecretsToMasker masks a state's secrets from now on.
+// moveSecretsToMasker masks a state's secrets from now on, and removes them from the state to free their memory.
 func (r *run) moveSecretsToMasker(state *tfstate.State) {
 	for _, secret := range state.Secrets {
 		r.masker.AddJSON(secret)
@@ -170,7 +173,7 @@ func (r *run) moveSecretsToMasker(state *tfstate.State) {
 	state.Secrets = nil
 }
 
-// addState puts a state, which may be nil, in a report.
+// addState adds the facts and the outputs of a state to a report. It does nothing if the state is nil.
 func (r *run) addState(report *protocol.Report, state *tfstate.State) {
 	if state == nil {
 		return

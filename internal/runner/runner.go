@@ -1,6 +1,7 @@
 // Package runner does the steps of a run and reports their facts. It decides nothing: the gateway names each step.
 //
-// A runner owns its process, whose environment it sets for each run and whose orphans it adopts.
+// A runner needs a process of its own. It replaces the environment for each run, and it becomes the parent of any
+// process that the engine leaves behind.
 package runner
 
 import (
@@ -25,13 +26,14 @@ import (
 const (
 	// claimTimeout is how long a runner with no run waits for the gateway.
 	claimTimeout = 10 * time.Minute
-	// softMemoryLimit makes the collector work harder near it, which leaves the pod's memory to the engine.
+	// softMemoryLimit makes the garbage collector work harder when the runner's heap comes near it. That leaves the
+	// pod's memory to the engine.
 	softMemoryLimit = 100 << 20
-	// gcPercent lets a small run end with hardly a collection.
+	// gcPercent is high, so that a small run ends with almost no garbage collection.
 	gcPercent = 400
 )
 
-// runner is what lasts from one run to the next.
+// runner has everything that is kept from one run to the next.
 type runner struct {
 	gateway  *gateway
 	log      *log
@@ -43,9 +45,9 @@ type runner struct {
 	// binary is the engine that was found for binaryRequest.
 	binary        install.Binary
 	binaryRequest protocol.EngineRequest
-	// debugPipe leads to the log, once a run has asked for TF_LOG.
+	// debugPipe is a named pipe whose content goes to the log. It is empty until a run sets TF_LOG.
 	debugPipe string
-	// lastInit says what the engine's data folder was made for, if it was.
+	// lastInit describes the last successful init. It is zero if there was none.
 	lastInit initResult
 }
 
@@ -53,9 +55,10 @@ type runner struct {
 func Main() int {
 	debug.SetMemoryLimit(softMemoryLimit)
 	debug.SetGCPercent(gcPercent)
-	// The signals stay caught for good, so that a second one cannot end the runner, and the engine with it.
+	// The signals stay caught until the process ends. Otherwise a second signal would end the runner, and the engine
+	// with it.
 	podCtx, _ := signal.NotifyContext(context.Background(), syscall.SIGTERM, os.Interrupt)
-	// A reader of the log that goes away must not end an apply either.
+	// An apply must also go on when the process that reads the log has gone.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 
 	r, err := newRunner(os.Stdout)
@@ -98,7 +101,7 @@ func newRunner(stdout io.Writer) (*runner, error) {
 	}, nil
 }
 
-// serve does the pod's first run, and further ones while it is kept warm. life ends when the pod is told to stop.
+// serve does the pod's first run, and more runs while the pod is kept warm. podCtx ends when the pod is told to stop.
 func (r *runner) serve(podCtx context.Context) error {
 	ctx, cancel := context.WithTimeout(podCtx, claimTimeout)
 	defer cancel()
@@ -121,7 +124,8 @@ func (r *runner) serve(podCtx context.Context) error {
 
 var errNoNextRun = errors.New("no run came in time")
 
-// stayWarm waits for the next run. The gateway ends the wait; without one, as after an uninstall, the runner does.
+// stayWarm waits for the next run. Normally the gateway says when to stop waiting. If there is no gateway, as after an
+// uninstall, the runner stops after a timeout of its own.
 func (r *runner) stayWarm(podCtx context.Context, keep time.Duration) (*protocol.Assignment, error) {
 	killOrphans()
 	debug.FreeOSMemory()

@@ -22,8 +22,8 @@ import (
 	"github.com/driftsafe/driftsafe/internal/source"
 )
 
-// setUp gets the source, the engine and the state, and initializes the module. It starts on pending what need only be
-// done by the first report.
+// setUp gets the source, the engine and the state, and initializes the module. Work that only has to end before the
+// first report is started on beforeReport.
 func (r *run) setUp(ctx context.Context, beforeReport *errgroup.Group) error {
 	started := time.Now()
 	r.maskInputs()
@@ -85,7 +85,7 @@ func (r *run) setUp(ctx context.Context, beforeReport *errgroup.Group) error {
 	return nil
 }
 
-// findEngine keeps a warm runner's engine while the request for it is the same.
+// findEngine returns the engine for this run. A warm runner uses the last run's engine again if it fits the request.
 func (r *run) findEngine(ctx context.Context) (install.Binary, error) {
 	request := r.Tools.Engine
 	if request.Version == r.binary.Version && request.Name == r.binaryRequest.Name || request == r.binaryRequest {
@@ -138,7 +138,7 @@ func (r *run) isTofu() bool { return r.Tools.Engine.Name == protocol.OpenTofu }
 
 func (r *run) varFiles() []string { return slices.Concat(r.args.varFiles, r.Module.VarFiles) }
 
-// readModule reads the module and fits the run's inputs to it.
+// readModule reads the module, and prepares its backend settings and variables.
 func (r *run) readModule() (err error) {
 	if r.module, err = module.Load(r.dirs.source(), r.Module.Path, r.isTofu()); err != nil {
 		return err
@@ -168,7 +168,7 @@ func (r *run) readModule() (err error) {
 	return setEnv(gitEnv...)
 }
 
-// commonVarFile returns the var file if the engine may need it for every command, or else "".
+// commonVarFile returns the var file if the engine may need variables just to load the module. Otherwise it returns "".
 func (r *run) commonVarFile() string {
 	for _, v := range r.module.Variables {
 		if r.isTofu() || v.Const {
@@ -205,7 +205,7 @@ func (r *run) usedPaths() []string {
 		return nil
 	}
 	backendFiles := slices.DeleteFunc(slices.Clone(r.args.backend), func(arg string) bool { return strings.Contains(arg, "=") })
-	// The path as it was given may be a link, which a commit can point elsewhere.
+	// source.path is listed as it was given too. It may be a link, and a commit can change where it points.
 	paths := slices.Concat(r.module.Paths(append(backendFiles, r.varFiles()...)), watched, []string{filepath.Clean(r.Module.Path)})
 	slices.Sort(paths)
 	return slices.Compact(paths)
@@ -227,7 +227,7 @@ func (r *run) addUsedPaths(ctx context.Context) error {
 
 var errSourceTooLarge = errors.New("its archive is over 50 MiB")
 
-// cappedBuffer holds an archive of up to protocol.MaxSourceBytes.
+// cappedBuffer is a buffer that refuses to grow past protocol.MaxSourceBytes.
 type cappedBuffer struct{ data bytes.Buffer }
 
 func (b *cappedBuffer) Write(p []byte) (int, error) {
@@ -237,13 +237,15 @@ func (b *cappedBuffer) Write(p []byte) (int, error) {
 	return b.data.Write(p)
 }
 
-// uploadSource packs the source before the run writes to it, and uploads it on pending.
+// uploadSource packs the source before the run writes to it, and starts the upload on beforeReport. A later destroy
+// uses that copy.
 func (r *run) uploadSource(ctx context.Context, beforeReport *errgroup.Group) {
 	var (
 		archive cappedBuffer
 		paths   []string
 	)
-	// What a downloaded module reads is known only after init, and a list of the user's may be incomplete.
+	// Only pack the used paths if they are certain. What a downloaded module reads is known only after init, and
+	// watchPaths may be incomplete.
 	if !r.module.Downloads() && len(r.Module.Source.WatchPaths) == 0 {
 		paths = r.usedPaths()
 	}

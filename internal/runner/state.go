@@ -13,10 +13,11 @@ import (
 	"github.com/driftsafe/driftsafe/internal/tfstate"
 )
 
-// pullTimeout bounds the reading of a backend's state after a step, which no interrupt cuts short.
+// pullTimeout limits the commands that cannot be interrupted, such as reading a backend's state after a step.
 const pullTimeout = 2 * time.Minute
 
-// stateRefusedError is the gateway's refusal of a state. No report may follow, since one says that the state is safe.
+// stateRefusedError says that the gateway refused a state. The runner must not report after it, since a report means
+// that the state is safe.
 type stateRefusedError struct{ error }
 
 func (e *stateRefusedError) Unwrap() error { return e.error }
@@ -26,7 +27,7 @@ func unreadableStateFailure(why string) *failure {
 		"The stored state cannot be read (%s). Go back to an earlier version with `kubectl driftsafe state restore`.", why)}
 }
 
-// downloadState returns the state that a route has, or nil.
+// downloadState downloads the state at one of the gateway's routes. It returns nil if there is none.
 func (r *run) downloadState(ctx context.Context, route string) (*snapshot, error) {
 	file := r.dirs.private("download.gz")
 	found, err := r.gateway.download(ctx, r.Run, route, file)
@@ -51,7 +52,8 @@ func (r *run) downloadState(ctx context.Context, route string) (*snapshot, error
 	return &s, os.Remove(file)
 }
 
-// writeStateFile puts the stored state, which may be nil, where the engine looks for a managed one.
+// writeStateFile writes the stored state to the file where the engine expects a managed state. stored is nil if there
+// is none yet.
 func (r *run) writeStateFile(stored *snapshot) error {
 	r.uploader = nil
 	if err := r.removeCommittedState(stored != nil); err != nil {
@@ -72,7 +74,8 @@ func (r *run) writeStateFile(stored *snapshot) error {
 	return stored.writeTo(r.uploader.path)
 }
 
-// removeCommittedState removes state files from the run's copy of the source, unless one is the only state there is.
+// removeCommittedState removes state files from the run's copy of the source. It fails if such a file tracks resources
+// and no state is stored yet, since a plan would create them again.
 func (r *run) removeCommittedState(hasStored bool) error {
 	if name, file, found := r.module.CommittedState(r.workspace()); found {
 		data, err := os.ReadFile(file)
@@ -95,8 +98,8 @@ func (r *run) removeCommittedState(hasStored bool) error {
 	return nil
 }
 
-// startUploading mirrors a managed state until the function that it returns is called. It interrupts the step if the
-// gateway has no room for the state, or will not take it.
+// startUploading uploads each new version of a managed state, until stop is called. It interrupts the step if the
+// gateway refuses the state or has no room for it.
 func (r *run) startUploading(interrupt context.CancelCauseFunc) (stop func()) {
 	if r.uploader == nil {
 		return func() {}
@@ -112,8 +115,8 @@ func (r *run) startUploading(interrupt context.CancelCauseFunc) (stop func()) {
 	})
 }
 
-// uploadFinalState stays until the gateway has the managed state as the engine left it. It says whether that took waiting
-// for room, and whether the file was torn.
+// uploadFinalState uploads the managed state as the engine left it, and retries until the gateway has it. noRoom is
+// true if it had to wait for room. torn is true if the engine left the file incomplete.
 func (r *run) uploadFinalState() (noRoom, torn bool, err error) {
 	torn, restoring := r.uploader.captureFinal()
 	if torn {

@@ -17,20 +17,21 @@ import (
 )
 
 const (
-	// statePollInterval is the time between looks at the state file. Terraform rewrites it in place, so many find it empty.
+	// statePollInterval is the time between checks of the state file. Terraform rewrites the file in place, so many
+	// checks find it empty.
 	statePollInterval = 50 * time.Millisecond
-	// minUploadInterval is the least time between two versions, to which each MiB of state adds uploadIntervalPerMiB.
+	// minUploadInterval is the least time between two uploads. Each MiB of state adds uploadIntervalPerMiB to it.
 	minUploadInterval    = 500 * time.Millisecond
 	uploadIntervalPerMiB = 500 * time.Millisecond
 )
 
-// snapshot is one whole version of a state file.
+// snapshot is one complete version of a state file.
 type snapshot struct {
 	state   *tfstate.State
 	gzipped []byte
 }
 
-// newSnapshot fails unless data is a whole state.
+// newSnapshot parses and compresses a state file. It fails if the file is incomplete.
 func newSnapshot(data []byte) (*snapshot, error) {
 	var (
 		gzipped bytes.Buffer
@@ -67,13 +68,15 @@ func (s *snapshot) isNewerThan(other *snapshot) bool {
 	return other == nil || s.state.Serial > other.state.Serial || s.state.Lineage != other.state.Lineage
 }
 
-// stateUploader keeps the gateway's copy of a managed state close behind the engine's file.
+// stateUploader watches the engine's state file, and uploads each new version to the gateway. Only managed state needs
+// it.
 type stateUploader struct {
 	path string
-	// lastComplete is the last version that parsed, and stored the last that the gateway has. Each is nil if there is none.
+	// lastComplete is the last complete version of the file. uploaded is the last version that the gateway has. Each is
+	// nil if there is none.
 	lastComplete atomic.Pointer[snapshot]
 	uploaded     *snapshot
-	// lastStat is the file as it was when good was last compared with it.
+	// lastStat has the file's size and time when it was last read.
 	lastStat os.FileInfo
 }
 
@@ -81,7 +84,7 @@ func sameVersion(a, b os.FileInfo) bool {
 	return a != nil && b != nil && a.Size() == b.Size() && a.ModTime().Equal(b.ModTime())
 }
 
-// capture takes the file as the good version, if it is a whole, later one. It fails if the file is not whole.
+// capture reads the file, and makes it lastComplete if it is a newer version. It fails if the file is incomplete.
 func (u *stateUploader) capture() error {
 	before, err := os.Stat(u.path)
 	if err != nil || sameVersion(before, u.lastStat) {
@@ -91,7 +94,7 @@ func (u *stateUploader) capture() error {
 	if err != nil {
 		return err
 	}
-	// The start of one version and the end of the next may parse too.
+	// If the engine wrote meanwhile, data may be a mix of two versions that still parses.
 	if after, err := os.Stat(u.path); err != nil || !sameVersion(before, after) {
 		return tfstate.ErrNotState
 	}
@@ -105,8 +108,8 @@ func (u *stateUploader) capture() error {
 	return nil
 }
 
-// start mirrors the file with put until the function that it returns is called. It goes on capturing while put
-// fails or hangs, so that a kill during an outage loses no more than any other.
+// start uploads each new version of the file with put, until stop is called. It keeps reading the file while put fails
+// or hangs. So there is a recent version to restore if the engine is killed while the gateway is down.
 func (u *stateUploader) start(put func(context.Context, *snapshot) error) (stop func()) {
 	ctx, cancel := context.WithCancel(context.Background())
 	captured := make(chan struct{}, 1)
@@ -145,8 +148,8 @@ func (u *stateUploader) start(put func(context.Context, *snapshot) error) (stop 
 	}
 }
 
-// captureFinal captures the file after the engine has exited. If the engine left it torn, settle restores the last good
-// version, and says so.
+// captureFinal reads the file after the engine has exited. If the file is incomplete, it restores the last complete
+// version and returns true.
 func (u *stateUploader) captureFinal() (restored bool, err error) {
 	u.lastStat = nil // Two writes within one tick of the file system's clock can look the same.
 	if err = u.capture(); err == nil {

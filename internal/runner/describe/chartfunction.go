@@ -28,7 +28,8 @@ func nameFunctions(fields []plan.Field, first, second release) {
 	}
 }
 
-// functionHint ties a function to the look of its results, or to the keys that they are put under.
+// functionHint is a pattern that suggests a template function. It matches either the function's results or the keys
+// that they are usually stored under.
 type functionHint struct {
 	pattern  *regexp.Regexp
 	function string
@@ -41,7 +42,7 @@ var (
 		{regexp.MustCompile(`\$2[aby]\$\d\d\$`), "bcrypt"},
 		{regexp.MustCompile(`^[12]\d{9}(\d{3}){0,3}$|^20\d{6}\W?\d{6}$|\d\d:\d\d:\d\d`), "now"},
 	}
-	// keyHints also serve for a Secret's data, which the provider hashes.
+	// keyHints also work for a Secret's data, whose values the provider replaces with hashes.
 	keyHints = []functionHint{
 		{regexp.MustCompile(`(?i)^ca([._-]|bundle|cert|key|$)`), "genCA"},
 		{regexp.MustCompile(`(?i)\.(crt|pem)$|^tls[._-]|cert`), "genSelfSignedCert"},
@@ -55,7 +56,7 @@ var (
 	checksum     = regexp.MustCompile(`^[0-9a-f]{40,}$`)
 )
 
-// guessFunction names a function from two results alone, or none.
+// guessFunction guesses the template function from two of its results. It returns "" if it has no guess.
 func guessFunction(a, b sample) string {
 	for _, c := range valueHints {
 		if c.pattern.MatchString(a.value) && c.pattern.MatchString(b.value) {
@@ -76,7 +77,7 @@ func guessFunction(a, b sample) string {
 	return ""
 }
 
-// chart holds a chart's templates, without their comments.
+// chart is the texts of a chart's templates, without their comments.
 type chart []string
 
 // maxTemplateBytes bounds the files that are searched.
@@ -91,7 +92,8 @@ var (
 		`rand(?:AlphaNum|Alpha|Numeric|Ascii|Bytes|Int)|uuidv4|now|ago|htpasswd|bcrypt|encryptAES|shuffle)\b`)
 )
 
-// readChart returns what it can read of a local chart and its unpacked subcharts. It only serves a hint.
+// readChart returns the templates of a local chart and its unpacked subcharts. It ignores errors, since the templates
+// are only used for a hint.
 func readChart(dir string) chart {
 	if dir == "" {
 		return nil
@@ -112,8 +114,9 @@ func readChart(dir string) chart {
 	return templates
 }
 
-// function names the call that feeds a key in an object of a kind. Where it finds none, it falls back on the calls
-// in the same template, then on those in the chart, and among several prefers the guess.
+// function returns the template function that produces the value of a key, in an object of a kind. It looks on the
+// key's own line first, then in the same template, and then in the whole chart. If it finds several functions, it
+// prefers guessed.
 func (c chart) function(kind, key, guessed string) string {
 	declares := regexp.MustCompile(`(?m)^kind:\s*["']?` + regexp.QuoteMeta(kind) + `\b`)
 	assigns := regexp.MustCompile(`(?m)^[\s-]*["']?` + regexp.QuoteMeta(key) + `["']?:.*`)
@@ -140,7 +143,8 @@ func (c chart) function(kind, key, guessed string) string {
 	return guessed
 }
 
-// callsBehind returns the calls on a line, or else those whose results it reads from variables.
+// callsBehind returns the functions that a line calls. If it calls none, it returns those that set the variables on the
+// line.
 func callsBehind(template, line string) []string {
 	if direct := calls(line); len(direct) > 0 {
 		return direct

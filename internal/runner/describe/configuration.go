@@ -26,7 +26,7 @@ type resourceJSON struct {
 
 // configuration answers questions about the modules' code.
 type configuration struct {
-	// resources holds the blocks by address, without instance keys.
+	// resources has the resource blocks by address, without instance keys.
 	resources map[string]resourceJSON
 	// blocks has what only the modules' files say about those blocks.
 	blocks map[string]module.Resource
@@ -57,7 +57,7 @@ func (c *configuration) provisioned(address string) bool {
 	return len(c.resources[block].Provisioners) > 0 && !onlyOnDestroy
 }
 
-// sets says whether a resource's block sets the attribute that the names lead to, or one around it.
+// sets says whether a resource's block sets the attribute at the path names, or an attribute that contains it.
 func (c *configuration) sets(address string, names []string) bool {
 	block := blockAddress(address)
 	if slices.ContainsFunc(names, func(name string) bool { return slices.Contains(c.blocks[block].DynamicBlocks, name) }) {

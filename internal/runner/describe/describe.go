@@ -1,4 +1,4 @@
-// Package describe turns what an engine shows of a plan file into a plan.Plan, which holds no values.
+// Package describe turns the engine's output for a plan file into a plan.Plan, which contains no values.
 package describe
 
 import (
@@ -22,7 +22,7 @@ type Input struct {
 	JSON io.Reader
 	// Text is the output of show -no-color.
 	Text string
-	// Key keys all digests.
+	// Key is the key for all digests.
 	Key []byte
 	// ModuleDir is the initialized root module.
 	ModuleDir string
@@ -34,7 +34,7 @@ type Input struct {
 	IgnoredVariables []string
 	// SecretVariables names the variables that are secret even if the module does not declare them sensitive.
 	SecretVariables []string
-	// Masker holds the secrets known so far. Describe adds the plan's own.
+	// Masker has the secrets that are known so far. Describe adds those that it finds in the plan.
 	Masker *redact.Masker
 }
 
@@ -44,16 +44,16 @@ type Description struct {
 	Plan *plan.Plan
 
 	configuration *configuration
-	// releases holds the Helm releases by address, untouched ones too.
+	// releases has the Helm releases by address, including those that the plan does not change.
 	releases map[string]release
 }
 
-// describer holds what the steps of Describe share.
+// describer has the data that the steps of Describe share.
 type describer struct {
 	Input
 	*document
 	configuration *configuration
-	// safeKeys caches what stands for each key in a path.
+	// safeKeys caches the results of safeKey.
 	safeKeys map[string]string
 }
 
@@ -106,8 +106,8 @@ func (d *describer) describeChanges() ([]plan.Change, error) {
 	return changes, nil
 }
 
-// actions reads the engine's list of actions. To forget an object and create another counts as a replacement, which
-// needs the stricter approval.
+// actions maps the engine's list of actions to one action. Forgetting an object and creating another counts as a
+// replacement, which needs the stricter approval.
 var actions = map[string]plan.Action{
 	noOp:            plan.Keep,
 	"create":        plan.Create,

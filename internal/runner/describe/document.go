@@ -13,7 +13,8 @@ import (
 
 const noOp = "no-op"
 
-// document is what is kept of show -json. Untouched resources leave only their secrets behind.
+// document is the part of show -json that is kept in memory. Of a resource that does not change, only the secrets are
+// kept.
 type document struct {
 	variables   map[string]struct{ Value json.RawMessage }
 	changes     []*resourceChange
@@ -21,7 +22,7 @@ type document struct {
 	drift       map[instance]*resourceChange
 	outputs     map[string]valueChange
 	root        moduleJSON
-	// releases lists the Helm releases, untouched ones too.
+	// releases lists the Helm releases, including those that the plan does not change.
 	releases []*resourceChange
 	secrets  secrets
 }
@@ -50,7 +51,7 @@ func (r *resourceChange) movedFrom() string {
 	return r.PreviousAddress
 }
 
-// valueChange keeps its values encoded, which takes a fraction of the memory.
+// valueChange is a change's values. They stay encoded, since that takes far less memory.
 type valueChange struct {
 	Actions         []string        `json:"actions"`
 	Before          json.RawMessage `json:"before"`
@@ -129,7 +130,8 @@ func (doc *document) addDrift(r resourceChange) {
 	doc.drift[r.instance()] = &r
 }
 
-// addStored takes the secrets of data sources, which a plan shows nowhere else once they are read.
+// addStored collects the secrets of a data source. Once a data source has been read, its values are only in the prior
+// state.
 func (doc *document) addStored(r storedResource) {
 	if r.Mode == "data" {
 		doc.secrets.addEncoded(r.Values, r.Sensitive)

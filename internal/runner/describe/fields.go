@@ -8,12 +8,12 @@ import (
 	"github.com/driftsafe/driftsafe/internal/plan"
 )
 
-// position is where a walk has come to.
+// position is a place inside an object's values.
 type position struct {
 	path string
-	// names are the keys on the way, without indexes and with none hidden.
+	// names has the keys of the path, without list indexes. Secret keys are not replaced here.
 	names []string
-	// root is the length of the path to a Kubernetes object, inside one.
+	// root is set inside a Kubernetes object. It is the length of the part of path that leads to that object.
 	root int
 	// rendered is Kind/name, inside a rendered manifest.
 	rendered string
@@ -34,7 +34,7 @@ type leaf struct {
 // leafWalker splits an object into leaves.
 type leafWalker struct {
 	*describer
-	// all takes every leaf that will not be null, and not only those that change.
+	// all selects every leaf that will not be null. Otherwise only the leaves that change are selected.
 	all    bool
 	leaves []leaf
 }
@@ -43,7 +43,7 @@ type leafWalker struct {
 func (d *describer) leaves(r *resourceChange, v versions, all bool) []leaf {
 	w := leafWalker{describer: d, all: all}
 	for _, name := range v.keys() {
-		// An attribute's name comes from the provider's schema, so it is no secret even if a secret spells it.
+		// An attribute's name comes from the provider's schema. It is shown even if a secret has the same text.
 		at, attribute := position{}.enter(plan.Step(name), name), v.member(name)
 		if marked(v.wasSensitive) || marked(v.sensitive) {
 			attribute.sensitive = true
@@ -121,9 +121,10 @@ func (d *describer) digest(path string, v value) string {
 
 // leavesChangedOutside returns the indexes of the leaves in which the plan overwrites a change made outside.
 //
-// A plan has no schema to say what is computed. But an attribute that the module leaves out, and that is not
-// computed, can only go back to its default. A checksum may go back too, along with what it sums; so a text or number
-// that does counts only if nothing else explains it.
+// A plan does not say which attributes are computed, so this is inferred. If the module does not set an attribute and
+// it is not computed, the plan can only reset it to its default. But a computed checksum can also return to its old
+// value, together with the content that it covers. So a text or a number that returns to its old value only counts if
+// no other leaf does.
 func (d *describer) leavesChangedOutside(r *resourceChange, leaves []leaf) []int {
 	var certain, possible []int
 	for i, l := range leaves {
@@ -131,7 +132,7 @@ func (d *describer) leavesChangedOutside(r *resourceChange, leaves []leaf) []int
 		switch {
 		case !l.changed() || equivalent(l.stored, l.before):
 		case r.isRelease() && slices.Contains(computedByHelm, l.names[0]):
-			if l.root > 0 { // The module's chart sets the objects; the rest is bookkeeping.
+			if l.root > 0 { // The chart sets the objects. The other attributes are only Helm's own notes.
 				certain = append(certain, i)
 			}
 		case d.configuration.sets(r.Address, l.names):

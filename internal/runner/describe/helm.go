@@ -24,11 +24,11 @@ var (
 
 // release is what a probe needs to know of a helm_release.
 type release struct {
-	// arguments is a digest of them, and empty if one is unknown.
+	// arguments is a digest of the release's arguments. It is empty if one of them is unknown.
 	arguments string
 	// chart is the folder that the chart would be in, if it is local.
 	chart string
-	// samples holds the changing fields of the manifest, by path.
+	// samples has the fields of the manifest that change, by path.
 	samples map[string]sample
 }
 
@@ -69,7 +69,7 @@ func (d *describer) argumentsDigest(r *resourceChange, v versions) string {
 		case !partlyMarked(argument.unknown):
 			arguments[name] = argument.after
 		case name == "version" && !d.configuration.readsObject(r.Address, name):
-			// Left out or null, it is unknown only because the provider fills it in.
+			// The module does not set it. It is only unknown because the provider will fill it in.
 		default:
 			return ""
 		}
@@ -77,7 +77,7 @@ func (d *describer) argumentsDigest(r *resourceChange, v versions) string {
 	return d.digest("arguments", arguments)
 }
 
-// reportedDocuments returns the texts of a release in which secrets may stand unmarked.
+// reportedDocuments returns the texts of a release that can contain secrets which are not marked as sensitive.
 func reportedDocuments(release value) []string {
 	details := member(release, metadata)
 	if inList := element(details, 0); inList != nil { // Before version 3 of the provider.
@@ -93,8 +93,8 @@ func reportedDocuments(release value) []string {
 	return documents
 }
 
-// splitHelmAttribute walks a release's manifest or resources by Kubernetes object, whether or not they are marked
-// sensitive. It reports false if that gave no leaves, as for any other attribute.
+// splitHelmAttribute splits a release's manifest or resources into the fields of its Kubernetes objects, even if they
+// are marked sensitive. It returns false for any other attribute, and if it found no leaves.
 func (w *leafWalker) splitHelmAttribute(at position, v versions) bool {
 	found := len(w.leaves)
 	switch {
@@ -159,8 +159,8 @@ func (w *leafWalker) visitObject(at position, label string, v versions) {
 
 var kubernetesKey = regexp.MustCompile(`^[\w./-]+$`)
 
-// canFollowDot says whether a key inside a Kubernetes object can follow a dot, as in data.ca.crt. It cannot where the
-// same path could lead into a sibling.
+// canFollowDot says whether a key inside a Kubernetes object can be written after a dot, as in data.ca.crt. It cannot
+// if that path would also lead into another key, such as data.ca.
 func canFollowDot(key string, parent versions) bool {
 	for i, c := range key {
 		if c == '.' {

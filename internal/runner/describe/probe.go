@@ -7,8 +7,9 @@ import (
 	"github.com/driftsafe/driftsafe/internal/plan"
 )
 
-// Probe compares two plans of the same inputs. It returns a copy of the second that says what differed. A field that
-// only the first had is listed too, as the first had it, unless the second leaves its whole object or plan alone.
+// Probe compares two plans of the same inputs. It returns a copy of the second plan in which the fields that differ are
+// marked Unstable. A field that only the first plan has is added, unless the second plan does not change that object at
+// all.
 func Probe(first, second *Description) *plan.Plan {
 	earlier := map[changeKey][]plan.Field{}
 	for _, change := range first.Plan.Changes {

@@ -14,7 +14,8 @@ import (
 type secrets struct {
 	// values are the ones marked sensitive.
 	values []value
-	// documents are the manifests, objects, values and notes that Helm reports. They hold secrets that nothing marks.
+	// documents has the manifests, objects, values and notes that Helm reports. They can contain secrets that are not
+	// marked as sensitive.
 	documents map[string]bool
 }
 
@@ -59,7 +60,7 @@ func (s *secrets) addMarked(v, mask value) {
 	}
 }
 
-// containsDocument says whether a value holds one of Helm's documents.
+// containsDocument says whether a value contains one of Helm's documents.
 func (s *secrets) containsDocument(v value) bool {
 	return s.documents[text(v)] || slices.ContainsFunc(children(v), s.containsDocument)
 }
@@ -68,7 +69,8 @@ func (d *describer) secretVariable(name string) bool {
 	return d.root.Variables[name].Sensitive || slices.Contains(d.SecretVariables, name)
 }
 
-// addSecretsToMasker gives the masker every sensitive value of the plan, since copies of them appear unmarked.
+// addSecretsToMasker gives the masker every sensitive value of the plan. A copy of such a value can appear elsewhere
+// without being marked.
 func (d *describer) addSecretsToMasker() {
 	for name, variable := range d.variables {
 		if d.secretVariable(name) {
@@ -81,8 +83,8 @@ func (d *describer) addSecretsToMasker() {
 	d.addToMasker(d.secrets.values)
 }
 
-// addToMasker leaves Helm's documents out, as their leaves are the very kinds and names that a finding must give. The
-// text withholds them whole instead.
+// addToMasker masks a secret value, but not the Helm documents in it. Masking their leaves would hide the kinds and
+// names of objects, which findings must show. The plan's text leaves out those documents as a whole instead.
 func (d *describer) addToMasker(secret value) {
 	if !d.secrets.containsDocument(secret) {
 		d.Masker.AddDecoded(secret)
@@ -93,8 +95,8 @@ func (d *describer) addToMasker(secret value) {
 	}
 }
 
-// replacedSecrets masks what a secret takes the place of. When a Secret is rotated and its variable is not declared
-// sensitive, nothing else knows the old value.
+// replacedSecrets returns a masker for the old values that the plan replaces with a secret. When a Secret is rotated
+// and its variable is not declared sensitive, this is the only way to find the old secret.
 func (d *describer) replacedSecrets() *redact.Masker {
 	former := redact.New()
 	for _, r := range d.changes {
@@ -131,7 +133,7 @@ func (d *describer) addReplaced(former *redact.Masker, v versions) {
 	}
 }
 
-// safeKey returns a key as a path may have it: one that holds a secret gives way to its digest.
+// safeKey returns a key as it may appear in a path. A key that contains a secret is replaced with its digest.
 func (d *describer) safeKey(key string) string {
 	shown, ok := d.safeKeys[key]
 	if !ok {

@@ -17,8 +17,8 @@ const (
 	outputsTitle  = "Changes to Outputs:"
 )
 
-// The engines indent whatever belongs to a value deeper than the line that starts it, so no value can pass for one
-// of these.
+// These match the lines that give a plan's text its structure. A value's own lines are always indented further, so they
+// never match.
 var (
 	captionLine   = regexp.MustCompile(`^ {1,2}# ((?:[^ "(]|"(?:[^"\\]|\\.)*")+\.(?:[^ "]|"(?:[^"\\]|\\.)*")+) (?:\(deposed object (\w+)\))?(.*)`)
 	resourceLine  = regexp.MustCompile(`^[-+~/.<= ]{0,4}(resource|data) "([^"]+)" "[^"]+" \{`)
@@ -43,7 +43,7 @@ func (d *describer) redactedText(p *plan.Plan) string {
 	return text
 }
 
-// outlineText stands in for a text that is not safe to show.
+// outlineText lists a plan's changes without values. It is used when the engine's text is not safe to show.
 func outlineText(p *plan.Plan) string {
 	var out strings.Builder
 	out.WriteString(outlineNotice)
@@ -67,27 +67,29 @@ func outlineText(p *plan.Plan) string {
 type helmTextFilter struct {
 	*describer
 	out strings.Builder
-	// planned holds the changes by the address in their captions.
+	// planned has the changes, by the address that the text shows for them.
 	planned map[instance]*resourceChange
-	// notFound holds the changes that must still be found for the text to be safe.
+	// notFound has the changes with Helm values that were not found in the text yet. The text is only safe once it is
+	// empty.
 	notFound map[*resourceChange]bool
 
-	// subject is what the last caption was about, and nil if that is not known.
+	// subject is the change that the last "# address ..." line named, or nil if that is not known.
 	subject *resourceChange
-	// values and leaves are the subject's, inside its block.
+	// values and leaves belong to subject. They are set inside its block.
 	values versions
 	leaves []leaf
 
 	inBlock, inRelease, inOutputs, dropping bool
 	// opened says that the last line started a block.
 	opened bool
-	// shift is the indentation that the block's lines lack.
+	// shift is added before the block's lines, to give them the usual indentation.
 	shift string
 	// unknownLayout says that a block with something to withhold had an unknown layout.
 	unknownLayout bool
 }
 
-// withholdHelmValues reports false unless it found every release, and every copy of Helm's documents.
+// withholdHelmValues returns the plan's text without Helm's values. complete is false if it could not find every
+// release and every copy of Helm's documents. The text must not be shown then.
 func (d *describer) withholdHelmValues() (text string, complete bool) {
 	if slices.ContainsFunc(d.invocations, func(i invocation) bool { return d.containsHelmDocument(i.asCreate().Change.values()) }) {
 		return "", false // Values are only withheld from resources and outputs, not from an action's configuration.
@@ -149,7 +151,7 @@ func (c *helmTextFilter) line(line string) {
 	}
 }
 
-// detectIndentation learns a block's layout from its first line. OpenTofu prints an object that it forgets one level further left.
+// detectIndentation sets shift from a block's first line. OpenTofu indents an object that it forgets by one level less.
 func (c *helmTextFilter) detectIndentation(line string) {
 	c.opened = false
 	for _, c.shift = range []string{"", "    "} {
@@ -199,7 +201,7 @@ func (c *helmTextFilter) attribute(start, name string) {
 	}
 }
 
-// withhold ends the first line of an attribute or a nested block, and lists the paths that change in it.
+// withhold writes the start of an attribute or a nested block without its value, and then the paths that change in it.
 func (c *helmTextFilter) withhold(start string, leaves []leaf) {
 	fmt.Fprintf(&c.out, "%s %s\n", strings.TrimSuffix(start, " {"), withheldValue)
 	for _, l := range leaves {

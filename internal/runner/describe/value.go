@@ -26,7 +26,7 @@ func decode(text []byte) value {
 	return v
 }
 
-// encode writes equal values alike, since keys are sorted.
+// encode returns a value as JSON. Equal values give the same text, since the keys are sorted.
 func encode(v value) string {
 	text, _ := json.Marshal(v) // What was decoded can be encoded.
 	return string(text)
@@ -68,7 +68,8 @@ func partlyMarked(mask value) bool {
 	return marked(mask) || slices.ContainsFunc(children(mask), partlyMarked)
 }
 
-// empty says whether a value is null, or what providers return in its place.
+// empty says whether a value is null, "", or a list or object of only such values. Providers often return these in
+// place of null.
 func empty(v value) bool {
 	switch v.(type) {
 	case object, list:
@@ -95,7 +96,7 @@ func equivalent(a, b value) bool {
 	return equal(a, b)
 }
 
-// versions is one place in an object, as a plan knows it.
+// versions has all the values that a plan has for one place in an object.
 type versions struct {
 	// stored is the value in the state. It is set only in objects that the refresh found changed.
 	stored, before, after value
@@ -128,7 +129,7 @@ func (v versions) keys() []string {
 
 func (v versions) changed() bool { return partlyMarked(v.unknown) || !equal(v.before, v.after) }
 
-// bothAre says whether each side is a T or null.
+// bothAre says whether before and after are each a T or null.
 func bothAre[T object | list](v versions) bool {
 	_, before := v.before.(T)
 	_, after := v.after.(T)

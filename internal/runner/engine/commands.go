@@ -26,7 +26,7 @@ type Planned struct {
 	Result
 
 	Outline *plan.Plan
-	// Partial says that, going by the engine's exit code or its counts, Outline lacks something.
+	// Partial says that Outline is incomplete, since it does not match the engine's exit code or its counts.
 	Partial bool
 }
 
@@ -63,7 +63,7 @@ func (e *Engine) Plan(ctx context.Context, o Options, how protocol.PlanOptions) 
 type Applied struct {
 	Result
 
-	// PrintedState is the state, if the engine printed it because it could save it nowhere.
+	// PrintedState is the state that the engine printed because it could not save it anywhere. Otherwise it is nil.
 	PrintedState []byte
 }
 
@@ -84,7 +84,7 @@ func (e *Engine) Apply(ctx context.Context, o Options, finished func(Finished)) 
 	}
 	var (
 		a       Applied
-		working bool // from the start of a change to the engine's last word
+		working bool // true from the first change until the engine prints its summary or an error
 	)
 	stream := e.eventWriter(&a.Result, func(ev *event) {
 		switch {

@@ -1,7 +1,7 @@
 // Package engine runs Terraform and OpenTofu, and reads their events and plan files.
 //
-// The engine gets the environment of this process: that is the one way in which terraform-exec passes on TF_VAR_*.
-// When a command's context ends, the engine gets one SIGINT. An apply is never killed.
+// The engine gets the environment of this process, since terraform-exec has no other way to pass TF_VAR_*. When a
+// command's context ends, the engine gets one SIGINT. An apply is never killed.
 package engine
 
 import (
@@ -30,7 +30,7 @@ const (
 	maxStderrBytes = 256 << 10
 )
 
-// Engine is one binary, at work in one root module. Only Show may be called concurrently.
+// Engine runs one binary in one root module. Only Show may be called concurrently.
 type Engine struct {
 	// Log gets each line of progress.
 	Log func(line string)
@@ -49,7 +49,7 @@ func New(path, dir string) (*Engine, error) {
 	return &Engine{tf: tf}, nil
 }
 
-// Result is how a command ended. Its texts can hold secrets.
+// Result is how a command ended. Its texts can contain secrets.
 type Result struct {
 	// Err is nil if the command succeeded.
 	Err         error
@@ -74,7 +74,7 @@ func (r *Result) complete(ctx context.Context, err error, stderr string) {
 		return
 	}
 	r.Err = err
-	// The error of terraform-exec holds all of standard error.
+	// The error of terraform-exec contains all of standard error, so only the exit status is kept.
 	if exit, ok := errors.AsType[*exec.ExitError](err); ok {
 		r.Err = exit
 		r.Killed = ctx.Err() == nil && exit.ExitCode() != 1 || signalOf(exit) == syscall.SIGKILL
@@ -102,7 +102,8 @@ func lostProvider(d diagnose.Diagnostic) bool {
 		d.Summary == "Request cancelled" && strings.Contains(d.Detail, "ApplyResourceChange"))
 }
 
-// run calls terraform-exec. stdout may be nil, and a waitDelay of 0 never kills.
+// run runs a command through terraform-exec. stdout may be nil. An interrupted command is killed after waitDelay, or
+// never if that is 0.
 func (e *Engine) run(ctx context.Context, result *Result, stdout io.Writer, waitDelay time.Duration, command func() error) {
 	var stderr limitedBuffer
 	e.tf.SetStdout(stdout)
@@ -122,8 +123,9 @@ func (e *Engine) setDebug() error {
 		e.tf.SetLogProvider(os.Getenv("TF_LOG_PROVIDER")), e.tf.SetLogPath(e.DebugPath))
 }
 
-// runDirectly runs the commands for which terraform-exec costs too much: before init it would wait for a start of the
-// engine that only tells the version, and it would hold all that the others print in memory, several times over.
+// runDirectly runs a command without terraform-exec, where that would be too slow or too large. Before init,
+// terraform-exec starts the engine once more to ask for its version. For show, it keeps several copies of the output in
+// memory.
 func (e *Engine) runDirectly(ctx context.Context, stdout io.Writer, env []string, args ...string) *Result {
 	var (
 		result Result
@@ -143,7 +145,8 @@ func (e *Engine) runDirectly(ctx context.Context, stdout io.Writer, env []string
 	return &result
 }
 
-// initProgress leaves out init's advice, which is for a person at a terminal.
+// initProgress matches the lines of init's output that go to the log. The other lines are advice for a person at a
+// terminal.
 var initProgress = regexp.MustCompile(`^(Initializing |Downloading |- |\S+ has been successfully initialized)`)
 
 // Init installs modules and providers and sets up the backend. It never upgrades or migrates. A workspace is needed
@@ -170,9 +173,9 @@ func (e *Engine) Decrypt(ctx context.Context, w io.Writer, dir string) *Result {
 	return e.runDirectly(ctx, w, nil, "-chdir="+dir, "state", "pull")
 }
 
-// SetCommonArgs sets the arguments that go through the environment, and must come before any command. varFile, unless
-// it is empty, goes to the commands other than plan and apply: OpenTofu, and Terraform for const variables, need it to load
-// a module.
+// SetCommonArgs sets the arguments that are passed through the environment. Call it before any command. If varFile is
+// not empty, every command but plan and apply gets it here. OpenTofu needs the variables to load a module, and so does
+// Terraform if a variable is const.
 func SetCommonArgs(varFile string) error {
 	args := "-no-color"
 	if varFile != "" {

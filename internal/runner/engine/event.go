@@ -15,7 +15,7 @@ import (
 	"github.com/driftsafe/driftsafe/internal/tfstate/jsonstream"
 )
 
-// event is one line of the engine's -json output. Its message can hold an object's id.
+// event is one line of the engine's -json output. Its message can contain an object's id.
 type event struct {
 	Type       string               `json:"type"`
 	Message    string               `json:"@message"`
@@ -61,7 +61,7 @@ func (r resource) managed() bool {
 	return !strings.HasPrefix(r.Local, "data.") && !strings.HasPrefix(r.Local, "ephemeral.")
 }
 
-// logWords has an action's words for the log: while it runs, and as a noun.
+// logWords has two words for each action in the log: one for while it runs, and one for when it has ended.
 var logWords = map[string][2]string{
 	"create":  {"Creating", "Creation"},
 	"read":    {"Reading", "Read"},
@@ -101,7 +101,7 @@ func (e *event) logLine() string {
 	return ""
 }
 
-// LineWriter is a writer that hands on each whole line, without its line ending.
+// LineWriter is a writer that calls Each for each complete line, without its line ending.
 type LineWriter struct {
 	Each func(line []byte)
 
@@ -120,8 +120,8 @@ func (l *LineWriter) Write(p []byte) (int, error) {
 	return len(p), nil
 }
 
-// eventWriter returns a writer for a -json stream, which logs each event, keeps diagnostics in result, and calls see.
-// A line that is no event could be anything, so it is dropped.
+// eventWriter returns a writer for the engine's -json output. For each event, it adds any diagnostic to result, calls
+// handleEvent and writes a log line. A line that is not an event could contain a secret, so it is dropped.
 func (e *Engine) eventWriter(result *Result, handleEvent func(*event)) *LineWriter {
 	return &LineWriter{Each: func(line []byte) {
 		var ev event
@@ -168,7 +168,7 @@ func (o *outlineBuilder) handleEvent(e *event) {
 	case e.Type == "planned_change" && c.Resource.managed():
 		change := plan.Change{
 			Address: c.Resource.Address, Type: c.Resource.Type, MovedFrom: c.Previous.Address, Tainted: c.Reason == "tainted",
-			Action: cmp.Or(actions[c.Action], plan.Replace), // An action from a later engine counts as the gravest.
+			Action: cmp.Or(actions[c.Action], plan.Replace), // An unknown action from a newer engine counts as the most dangerous one.
 		}
 		if c.Importing != nil || c.Action == "import" {
 			change.Import = "import"
@@ -201,7 +201,8 @@ func (o *outlineBuilder) plan() *plan.Plan {
 	for i, c := range o.changes {
 		o.changes[i].Outside = o.drifted[c.Address] || o.drifted[c.MovedFrom]
 	}
-	// The stream has no deposed keys, but a deposed object is only ever deleted or forgotten, and sorts last.
+	// The events have no deposed keys to sort by. But a deposed object is only ever deleted or forgotten, so those
+	// actions sort last.
 	last := func(c plan.Change) int { return slices.Index([]plan.Action{plan.Delete, plan.Forget}, c.Action) }
 	slices.SortFunc(o.changes, func(a, b plan.Change) int {
 		return cmp.Or(cmp.Compare(a.Address, b.Address), cmp.Compare(last(a), last(b)), CompareTriggers(a, b))

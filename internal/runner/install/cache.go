@@ -14,9 +14,9 @@ import (
 )
 
 const (
-	// keepUnusedFor is how long an entry outlives its last use.
+	// keepUnusedFor is how long an entry stays in the cache after its last use.
 	keepUnusedFor = 30 * 24 * time.Hour
-	// abandonedAfter is the age at which a temporary folder's run must have died.
+	// abandonedAfter is the age at which a temporary folder is removed. The run that made it must have ended by then.
 	abandonedAfter = 24 * time.Hour
 	tempPrefix     = ".tmp-"
 )
@@ -53,7 +53,7 @@ func (s cacheFolder) names() []string {
 	return names
 }
 
-// verifiedDir returns an entry's folder if its content is intact, and drops it if not.
+// verifiedDir returns an entry's folder if its content still matches its hash. It removes a damaged entry.
 func (s cacheFolder) verifiedDir(name string) (string, bool) {
 	if s == "" {
 		return "", false
@@ -93,7 +93,8 @@ func (s cacheFolder) publish(prefix, from string, trusted func(hash string) bool
 	if err := os.MkdirAll(string(s), 0o775); err != nil {
 		return err
 	}
-	// Runs with another user and the same fsGroup write here too. Only the owner can say so.
+	// Runs with another user and the same fsGroup must be able to write here too. This fails for all but the folder's
+	// owner.
 	_ = os.Chmod(string(s), 0o775|fs.ModeSetgid)
 	s.prune()
 
@@ -101,7 +102,7 @@ func (s cacheFolder) publish(prefix, from string, trusted func(hash string) bool
 	if err != nil {
 		return err
 	}
-	defer os.RemoveAll(temp) //nolint:errcheck // A later prune takes what is left.
+	defer os.RemoveAll(temp) //nolint:errcheck // A later prune removes what is left.
 	if err := errors.Join(os.CopyFS(temp, os.DirFS(from)), os.Chmod(temp, 0o775)); err != nil {
 		return err
 	}

@@ -32,7 +32,7 @@ type Binary struct {
 	Version string `json:"version"`
 }
 
-// Error is a failure fit for a status condition.
+// Error is a failure whose message can be shown in a status condition.
 type Error struct {
 	Message string `json:"message"`
 	// Retryable is true if the failure can end by itself.
@@ -61,11 +61,11 @@ var products = map[string]product{
 	protocol.OpenTofu:  {"tofu", listTofu, downloadTofu},
 }
 
-// wantedEngine is a checked Request.
+// wantedEngine is a protocol.EngineRequest that was parsed and validated.
 type wantedEngine struct {
 	protocol.EngineRequest
 	product
-	// constraints is empty if any version will do, and exact set if only one.
+	// constraints is empty if any version will do. exact is set if only one version will do.
 	constraints version.Constraints
 	exact       *version.Version
 }
@@ -84,7 +84,7 @@ func parseRequest(r protocol.EngineRequest) (*wantedEngine, error) {
 		if w.constraints, err = version.NewConstraint(r.Version); err != nil {
 			return nil, permanentError("engine.version %q is not valid; write a version such as 1.9.1, or a constraint such as ~> 1.9", r.Version)
 		}
-		w.exact, _ = version.NewVersion(r.Version) // A constraint is no version.
+		w.exact, _ = version.NewVersion(r.Version) // It stays nil for a constraint.
 	}
 	return w, nil
 }
@@ -100,10 +100,9 @@ func (w *wantedEngine) allows(v *version.Version) bool {
 	return w.constraints.Check(v)
 }
 
-// Engine returns an engine that fits r: the one on PATH, else the newest release,
-// from the cache or downloaded to scratchDir and verified. The cache picks the
-// version only if the releases cannot be listed. An empty cacheDir means no
-// cache, and a failing cache is passed over. Errors are of type *Error.
+// Engine returns an engine that fits r. It prefers the one on PATH. Otherwise it takes the newest release that fits,
+// from the cache or by a verified download to scratchDir. Only if the releases cannot be listed does it take the newest
+// one in the cache. An empty cacheDir means no cache, and errors of the cache are ignored. Errors are of type *Error.
 func Engine(ctx context.Context, r protocol.EngineRequest, cacheDir, scratchDir string) (Binary, error) {
 	w, err := parseRequest(r)
 	if err != nil {
@@ -130,7 +129,7 @@ func Engine(ctx context.Context, r protocol.EngineRequest, cacheDir, scratchDir 
 	if err != nil {
 		return Binary{}, err
 	}
-	// A full or read-only cache costs the next run a download, and this one nothing.
+	// If the cache is full or read-only, the next run downloads the engine again. This run can go on.
 	_ = cache.publish(w.cachePrefix()+binary.Version+"_", filepath.Dir(binary.Path), func(string) bool { return true })
 	return binary, nil
 }
@@ -212,8 +211,8 @@ func (w *wantedEngine) choose(ctx context.Context) (*version.Version, error) {
 	return slices.MaxFunc(released, (*version.Version).Compare), nil
 }
 
-// checkRuns catches a binary that was unpacked in part, and a mirror that serves
-// one signed release under the name of another.
+// checkRuns starts a downloaded engine and checks its version. That finds a binary that was only partly unpacked, and a
+// mirror that serves one signed release under the name of another.
 func (w *wantedEngine) checkRuns(ctx context.Context, path string, want *version.Version) error {
 	if err := os.Chmod(path, 0o755); err != nil {
 		return diskError(err)

@@ -28,7 +28,7 @@ func (w *wantedEngine) notReleased() *Error {
 	return permanentError("%s has no %s %s for %s; correct engine.version, or add the release to the mirror", w.server(), w.Name, w.Version, platform)
 }
 
-// unavailable does not quote err, which may hold a response or a password.
+// unavailable is the error for a failed download. It does not quote err, which may contain a response or a password.
 func (w *wantedEngine) unavailable(err error) *Error {
 	var untrusted *tls.CertificateVerificationError
 	if errors.As(err, &untrusted) {

@@ -26,11 +26,10 @@ func (w *wantedEngine) fromImage(ctx context.Context) (Binary, bool) {
 	return Binary{Path: path, Version: v.String()}, true
 }
 
-// versionFromFile reads the file that an image may hold beside an engine, such as
-// tofu.version, and so saves each run one start of the engine. Go's build
-// information is no substitute: many builds have none, or a pseudo-version.
-// The file holds the version and the binary's size in bytes; the size gives away
-// a derived image that replaced only the binary.
+// versionFromFile reads the file that an image may have beside an engine, such as tofu.version. That saves each run one
+// start of the engine. The file has the version and the binary's size in bytes. The size shows when a derived image has
+// replaced only the binary. Go's build information cannot be used instead, since many builds have no real version in
+// it.
 func versionFromFile(path string) (*version.Version, error) {
 	note, err := os.ReadFile(path + ".version")
 	if err != nil {

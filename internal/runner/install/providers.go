@@ -15,8 +15,8 @@ import (
 // of .terraform.lock.hcl and of the engine's data folder, usually .terraform.
 // Their errors are worth a line in the log, but need not fail a run.
 //
-// The engine never writes to the volume and never chooses a version from it: it
-// only finds some of what the lock file names already installed.
+// The engine never writes to the volume, and never chooses a version from it. It only finds that some of the providers
+// in the lock file are already installed.
 type Providers struct{ cacheFolder cacheFolder }
 
 // ProviderCache returns the providers in cacheDir. If that is empty, the methods
@@ -31,11 +31,11 @@ func ProviderCache(cacheDir string) Providers {
 func (p Providers) Prepare(lockFile, dataDir string) error {
 	return p.each(lockFile, dataDir, func(l lockfile.Provider, installed string) error {
 		if info, err := os.Lstat(installed); err == nil {
-			target, _ := os.Readlink(installed) // What is no link is not ours.
+			target, _ := os.Readlink(installed) // It is empty if this is not a link.
 			if info.IsDir() || filepath.Dir(target) != string(p.cacheFolder) {
 				return nil
 			}
-			// An earlier run's link: init must not write through it if the lock file changed.
+			// An earlier run made this link. If the lock file has changed, init would write through it into the cache.
 			if err := os.Remove(installed); err != nil {
 				return err
 			}

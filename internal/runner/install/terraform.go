@@ -48,7 +48,8 @@ func downloadTerraform(ctx context.Context, w *wantedEngine, v *version.Version,
 	return nil
 }
 
-// explainTerraform goes by text, as hc-install has no error types.
+// explainTerraform turns an error of hc-install into advice. It matches the error's text, since hc-install has no error
+// types.
 func (w *wantedEngine) explainTerraform(err error, v *version.Version) *Error {
 	text := strings.ToLower(err.Error())
 	switch {

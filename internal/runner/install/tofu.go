@@ -121,7 +121,7 @@ func (w *wantedEngine) signedTofuSums(ctx context.Context, base string, v *versi
 	if err := w.get(ctx, url, maxMetadataBytes, &sums); err != nil {
 		return "", err
 	}
-	// A missing signature fails the check below; only an outage is told apart.
+	// Only an outage is reported here. A missing signature fails the check below.
 	var outage *Error
 	if err := w.get(ctx, url+".gpgsig", maxMetadataBytes, &signature); errors.As(err, &outage) && outage.Retryable {
 		return "", err

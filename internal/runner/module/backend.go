@@ -66,8 +66,8 @@ func (b *Backend) addDeclared(prefix string, body hcl.Body, file []byte) {
 // Managed says whether the module keeps its state in a local file.
 func (m *Module) Managed() bool { return m.Backend == nil || m.Backend.Type == "local" }
 
-// Configure completes the backend block with values, in rising order of precedence. They win over args, which are
-// those of -backend-config: each is name=value, or a file.
+// Configure adds settings to the backend block. args are those of -backend-config: each is name=value or a file. Later
+// settings win over earlier ones, and values win over args.
 func (m *Module) Configure(args []string, values []protocol.Value) error {
 	if len(args)+len(values) > 0 && (m.Backend == nil || m.Backend.Type == "cloud") {
 		return SpecError(`backendConfig is set, but the module has no backend block. ` +
@@ -142,8 +142,8 @@ func (b *Backend) Location() []string {
 	return parts
 }
 
-// LocalState returns the file in which a Managed module would keep a workspace's state. Of any other module, it is
-// the file that init would offer to migrate.
+// LocalState returns the file in which a Managed module keeps a workspace's state. For a module with a remote backend,
+// it is the file that init would offer to migrate.
 func (m *Module) LocalState(workspace string) string {
 	setting := func(name string) string {
 		if m.Backend == nil || !m.Managed() {
@@ -164,7 +164,7 @@ func (m *Module) LocalState(workspace string) string {
 	return filepath.Join(m.Dir, file)
 }
 
-// CommittedState returns the name and the path of LocalState, if the source holds it.
+// CommittedState returns the name and the path of LocalState, if the source contains that file.
 func (m *Module) CommittedState(workspace string) (name, path string, found bool) {
 	name = m.relative(m.LocalState(workspace))
 	path, err := fetch.Within(m.root, name)

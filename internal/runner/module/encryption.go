@@ -20,8 +20,9 @@ func (m *Module) Encrypts() bool {
 	})
 }
 
-// WriteDecrypter makes dir a module with m's encryption, and with the variables, locals and other files that this may
-// read. It has no backend and needs no init, so OpenTofu can decrypt a terraform.tfstate that is put there.
+// WriteDecrypter writes a module to dir that has only m's encryption block, and the variables, locals and other files
+// that the block may read. That module has no backend and needs no init, so OpenTofu can decrypt a terraform.tfstate
+// that is put there.
 func (m *Module) WriteDecrypter(dir string) error {
 	entries, err := os.ReadDir(m.Dir)
 	if err != nil {

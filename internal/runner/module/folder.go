@@ -101,7 +101,8 @@ func normalizeText(data []byte) []byte {
 	return bytes.ReplaceAll(bytes.TrimPrefix(data, []byte("\ufeff")), []byte("\r\n"), []byte("\n"))
 }
 
-// refuseJSONWithBOM names what is wrong with a file that the engine reads by itself, and would only call invalid.
+// refuseJSONWithBOM refuses a JSON file that starts with a byte-order mark. The engine would refuse it too, but without
+// saying why.
 func refuseJSONWithBOM(name string, data []byte) error {
 	if strings.HasSuffix(name, ".json") && bytes.HasPrefix(data, []byte("\ufeff")) {
 		return specErrorf("%s starts with a byte-order mark, which the engine does not accept in JSON. Save it as UTF-8 without one.", name)
@@ -109,7 +110,8 @@ func refuseJSONWithBOM(name string, data []byte) error {
 	return nil
 }
 
-// parse reads HCL's native syntax or, going by the name, its JSON. A heredoc may end the file, as after YAML's |-.
+// parse reads HCL's JSON syntax if the name ends in .json, and otherwise its native syntax. It adds a newline, since an
+// inline file from YAML may end in a heredoc without one.
 func parse(name string, data []byte) (*hcl.File, error) {
 	if !utf8.Valid(data) {
 		return nil, &SyntaxError{Place: name + ":1", Summary: "The file is not saved as UTF-8"}

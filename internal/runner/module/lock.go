@@ -20,7 +20,8 @@ type Lock struct {
 	committed []byte
 }
 
-// Lock puts the lock file in place: the one that an earlier run kept, unless the source's own has changed since.
+// Lock prepares the lock file. It writes the file that an earlier run kept, unless the source's own lock file has
+// changed since that run.
 func (m *Module) Lock(kept protocol.Locked) (*Lock, error) {
 	l := &Lock{Path: filepath.Join(m.Dir, lockfile.Name)}
 	var err error
@@ -62,8 +63,8 @@ func (l *Lock) Locked() (protocol.Locked, error) {
 	return protocol.Locked{File: string(data), Committed: l.committedDigest()}, err
 }
 
-// RemoveProviders lets init choose the version of each provider anew, unless the source's own lock file names it. It says
-// whether it released any.
+// RemoveProviders removes providers from the lock file, so that init chooses their versions again. It keeps those that
+// the source's own lock file names. It returns whether it removed any.
 func (l *Lock) RemoveProviders(providers []string) (bool, error) {
 	data, err := l.read()
 	if err != nil {

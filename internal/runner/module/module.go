@@ -39,7 +39,7 @@ type Module struct {
 	downloadedMu sync.Mutex
 }
 
-// SpecError is an input that does not fit the source. Its text holds no value.
+// SpecError says that the workspace's spec does not fit its source. Its text contains no value.
 type SpecError string
 
 func (e SpecError) Error() string { return string(e) }
@@ -163,7 +163,7 @@ func (m *Module) loaded(dir string) bool {
 // call is a module block.
 type call struct {
 	name string
-	// source and version are empty unless they are plain text.
+	// source and version are empty unless they are constants. computed is true if either is not.
 	source, version string
 	computed        bool
 	at              hcl.Range
@@ -181,7 +181,7 @@ func (f *folder) calls() []call {
 		}
 		attrs := attributes(b.Body, "source", "version")
 		if len(attrs) == 0 {
-			continue // An override of the arguments alone.
+			continue // This is an override that only changes the arguments.
 		}
 		c := call{name: b.Labels[0], at: b.DefRange}
 		c.source = constantString(attrs["source"])

@@ -23,7 +23,7 @@ var (
 	runsCommand = regexp.MustCompile(`^(provisioner|external|local_command|shell_\w+|toolbox_external|terragrunt_\w+|ansible_playbook)$`)
 	// pathArgumentOfProvider matches the arguments by which well-known providers take a local path.
 	pathArgumentOfProvider = regexp.MustCompile(`^(filename|source|source_dir|source_file|chart|context|dockerfile|working_dir|config_path|pattern|binary_path)$`)
-	// chartOrKustomization matches the files by which a provider's tool finds more files.
+	// chartOrKustomization matches the files in which Helm and Kustomize find the paths of more files.
 	chartOrKustomization = regexp.MustCompile(`^(Chart|requirements|kustomization)\.ya?ml$`)
 )
 
@@ -47,8 +47,8 @@ func (m *Module) Downloads() bool {
 	})
 }
 
-// ReadsOnlyKnownPaths says whether, with these inputs, the module surely reads nothing of its source outside Paths. If the
-// module Downloads, call it after init.
+// ReadsOnlyKnownPaths says whether it is certain that the module, with these inputs, reads no file of the source
+// outside Paths. Call it after init if Downloads is true.
 func (in *Inputs) ReadsOnlyKnownPaths() bool {
 	m := in.module
 	folders, err := m.allFolders()
@@ -128,7 +128,8 @@ func (m *Module) nodeStaysInside(f *folder, node hclsyntax.Node) bool {
 	return true
 }
 
-// pathInModule evaluates a path that is made of text and path.module or path.root, and stays in one of these folders.
+// pathInModule evaluates a path. It returns true only if the path is made of constants, path.module and path.root, and
+// lies inside this module's folder or the root module's.
 func (m *Module) pathInModule(f *folder, expr hcl.Expression) (string, bool) {
 	v, diags := expr.Value(&hcl.EvalContext{Variables: map[string]cty.Value{"path": cty.ObjectVal(map[string]cty.Value{
 		"module": cty.StringVal(f.dir), "root": cty.StringVal(m.Dir), "cwd": cty.StringVal(m.Dir),

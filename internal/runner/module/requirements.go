@@ -16,7 +16,7 @@ var (
 )
 
 // Requirements lists what init reads of the modules' code: settings, module calls and the names of providers. It
-// returns false if init may do otherwise for an equal list, as it does for a module that follows a branch.
+// returns false if the same list can give another result, as for a module that follows a branch.
 func (m *Module) Requirements() ([]string, bool) {
 	var parts []string
 	for _, f := range m.folders {

@@ -40,7 +40,7 @@ func (m *Module) addVariable(b *hcl.Block) {
 		}
 	}
 	if value, ok := constant(attrs["default"]); ok {
-		v.defaultValue, _ = toJSON(value) // It is only for masking, and what JSON cannot hold is no secret.
+		v.defaultValue, _ = toJSON(value) // A default that JSON cannot express is no secret and no path.
 	}
 	for name, flag := range map[string]*bool{"sensitive": &v.Sensitive, "ephemeral": &v.Ephemeral, "const": &v.Const} {
 		if value, ok := constant(attrs[name]); ok {
@@ -53,9 +53,9 @@ func (m *Module) addVariable(b *hcl.Block) {
 
 // Inputs is the values that a run gives to a module's variables.
 type Inputs struct {
-	// Secrets has each value to mask, also of those that were overridden.
+	// Secrets has each value to mask, including values that were overridden.
 	Secrets []json.RawMessage
-	// Notes has remarks for the log. They name variables and hold no value.
+	// Notes has remarks for the log. They name variables and contain no value.
 	Notes []string
 
 	module *Module
@@ -67,8 +67,9 @@ type Inputs struct {
 	namesParentFolder bool
 }
 
-// Inputs reads var files, which are relative to the module, and then values, in rising order of precedence. What
-// the engine finds by itself, in environ and in the module's folder, only adds to Secrets.
+// Inputs collects the variables' values. Later var files win over earlier ones, and values win over all files. The
+// files are relative to the module. Values that the engine finds by itself, in environ and in the module's folder, are
+// masked but not passed to it again.
 func (m *Module) Inputs(environ, varFiles []string, values []protocol.Value) (*Inputs, error) {
 	in := &Inputs{module: m, values: map[string]json.RawMessage{}, secret: map[string]bool{}}
 	if err := in.setImplicit(environ); err != nil {
@@ -92,7 +93,7 @@ func (in *Inputs) setImplicit(environ []string) error {
 	for _, entry := range environ {
 		if rest, ok := strings.CutPrefix(entry, "TF_VAR_"); ok {
 			name, value, _ := strings.Cut(rest, "=")
-			// An invalid value is for the engine to refuse, as another may override it.
+			// An invalid value may be overridden by a valid one, so leave it to the engine to refuse it.
 			_ = in.setText(protocol.Value{Name: name, Text: value})
 		}
 	}
@@ -117,7 +118,7 @@ func (in *Inputs) setImplicit(environ []string) error {
 	return nil
 }
 
-// IsVarFile says whether a key of that name holds a whole file of variables.
+// IsVarFile says whether a Secret's or ConfigMap's key with that name contains a whole file of variables.
 func IsVarFile(name string) bool {
 	return strings.HasSuffix(strings.TrimSuffix(name, ".json"), ".tfvars")
 }
@@ -157,7 +158,8 @@ func (in *Inputs) set(name string, value json.RawMessage, secret bool) {
 	}
 }
 
-// setText reads a value as the engine reads -var. It passes over undeclared names, since a Secret may serve others too.
+// setText reads a value as the engine reads -var. It ignores a name that the module does not declare, since other
+// programs may use the same Secret.
 func (in *Inputs) setText(given protocol.Value) error {
 	v, declared := in.module.Variables[given.Name]
 	if !declared {

@@ -11,7 +11,7 @@ import (
 	"sync"
 )
 
-// Placeholder stands where a secret was.
+// Placeholder replaces a secret in a text.
 const Placeholder = "(sensitive value)"
 
 // minDigits is the length from which a number counts as a secret. Shorter ones are ports, sizes and counts.
@@ -28,8 +28,8 @@ type Masker struct {
 // New returns a Masker that knows no secret yet.
 func New() *Masker { return &Masker{known: map[string]bool{}, index: &index{}} }
 
-// Add makes the values secret. Of one that is a JSON document, the leaves become secret too, since the engines
-// print such a string as a structure.
+// Add masks the values from now on. If a value is a JSON document, its leaves are masked too, since the engines print
+// such a string as a structure.
 func (m *Masker) Add(values ...string) {
 	for _, value := range values {
 		if !m.remember(value) {
@@ -128,10 +128,11 @@ const (
 	filterBits = 18
 )
 
-// index finds patterns at the start of a text. It never changes, so masking holds no lock.
+// index finds patterns at the start of a text. It never changes, so masking needs no lock.
 type index struct {
 	sorted []pattern
-	// starts has a bit for the first bytes of each pattern, which spares most positions the search.
+	// starts has one bit for the first three bytes of each pattern. Most positions of a text can then be skipped
+	// without a search.
 	starts [1 << filterBits / 64]uint64
 }
 
@@ -150,8 +151,9 @@ func startBit(text string) (word uint32, bit uint64) {
 	return hash / 64, 1 << (hash % 64)
 }
 
-// longest returns the longest pattern that text starts with. That is the last one that sorts before it, or else a
-// prefix of what those two have in common.
+// longest returns the longest pattern that text starts with. The candidate is the last pattern that sorts before text.
+// If text does not start with it, any match is a prefix of what the two have in common, and the search goes on with
+// that.
 func (x *index) longest(text string) (pattern, bool) {
 	if word, bit := startBit(text); x.starts[word]&bit == 0 {
 		return pattern{}, false

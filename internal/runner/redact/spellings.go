@@ -48,7 +48,8 @@ func patterns(value string) []pattern {
 	return all
 }
 
-// tooShortToMask says whether masking a value everywhere would shred the text.
+// tooShortToMask says whether a value is so common that masking it everywhere would make a text unreadable. Such a
+// value is only masked in quotes.
 func tooShortToMask(value string) bool {
 	value = strings.TrimSpace(value)
 	return utf8.RuneCountInString(value) < minSecret || value == "true" || value == "false"
@@ -60,7 +61,7 @@ var (
 )
 
 // escapedSpellings returns the value as it stands in plain text, in quotes and in URLs. Quoting may happen twice, as when a
-// JSON log holds a diagnostic that quotes the value.
+// JSON log contains a diagnostic that quotes the value.
 func escapedSpellings(value string) []string {
 	query := url.QueryEscape(value)
 	all := []string{value, query, strings.ReplaceAll(query, "+", "%20"), url.PathEscape(value),
@@ -85,8 +86,9 @@ func quotedSpellings(value string) []string {
 	return slices.Compact(all)
 }
 
-// base64Spellings returns the value in base64. Inside a longer text it may start at any byte of a group of three, and its
-// first and last digit are then shared with its neighbours; so those are left out, unless the text ends there.
+// base64Spellings returns the value in base64. Base64 encodes groups of three bytes, and inside a longer text the value
+// may start at any byte of a group. Its first and last characters then also depend on the bytes around it. So they are
+// left out, except where the text ends with the value.
 func base64Spellings(value string) []string {
 	var all []string
 	for _, encoding := range []*base64.Encoding{base64.StdEncoding, base64.URLEncoding} {
