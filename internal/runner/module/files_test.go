@@ -32,7 +32,7 @@ func fileDigests(t *testing.T, watchPaths []string, files ...string) []string {
 	}
 	m, err := Load(root, "app", false)
 	must(t, err)
-	in, err := m.Inputs(nil, nil, nil)
+	in, err := m.Inputs([]string{"KUBECONFIG=kubeconfig", "HOME=/"}, nil, nil)
 	must(t, err)
 	list, err := fetch.ListFolder(root, ".", m.IsGenerated)
 	must(t, errors.Join(err, list.ComputeIDs(root)))
@@ -67,7 +67,7 @@ func TestWhichFilesCount(t *testing.T) {
 	}{
 		{
 			code:    `module "m" { source = "../m" }` + "\n" + `locals { a = [split(".", "site"), join("/", []), "${local.b}/*"] }`,
-			counts:  []string{"m/main.tf", "app/new.tf"},
+			counts:  []string{"m/main.tf", "app/new.tf", "app/kubeconfig"},
 			ignored: []string{"README.md", "other/main.tf", "app/README.md", "m/data.txt", "app/site/b.txt", "app/main.tofu", "app/prod.tfvars"},
 		},
 		{

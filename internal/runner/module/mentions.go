@@ -63,7 +63,8 @@ type mentionFinder struct {
 	found              map[mention]bool
 }
 
-// mentions returns the paths that the code in folders, and the values of the variables, mention.
+// mentions returns the paths that are mentioned in the code in folders, in the values of the variables, and in
+// environment variables such as KUBECONFIG.
 func (in *Inputs) mentions(folders []*folder) map[mention]bool {
 	m := in.module
 	finder := mentionFinder{rootDir: m.relative(m.Dir), found: map[mention]bool{}}
@@ -78,13 +79,16 @@ func (in *Inputs) mentions(folders []*folder) map[mention]bool {
 	for _, name := range m.IgnoredVariables() {
 		delete(values, name)
 	}
+	// A module that puts path.module before a value has already mentioned its whole folder.
+	finder.moduleDir = finder.rootDir
 	for name, value := range values {
 		for _, text := range stringsIn(value) {
-			// A value may be passed to any module, and used there with path.module.
-			for _, f := range folders {
-				finder.moduleDir = m.relative(f.dir)
-				finder.addText(text, roleOf(name))
-			}
+			finder.addText(text, roleOf(name))
+		}
+	}
+	for _, entry := range in.environ {
+		if name, value, _ := strings.Cut(entry, "="); !strings.HasPrefix(name, "TF_VAR_") {
+			finder.addPath(value, plainWord)
 		}
 	}
 	return finder.found

@@ -58,9 +58,10 @@ type Inputs struct {
 	// Notes has remarks for the log. They name variables and contain no value.
 	Notes []string
 
-	module *Module
-	values map[string]json.RawMessage
-	secret map[string]bool
+	module  *Module
+	environ []string
+	values  map[string]json.RawMessage
+	secret  map[string]bool
 	// implicit has the values that the engine finds by itself: defaults, TF_VAR_* and the var files that it always reads.
 	implicit map[string]json.RawMessage
 	// namesParentFolder says that some value may be a path to a parent folder.
@@ -71,7 +72,7 @@ type Inputs struct {
 // files are relative to the module. Values that the engine finds by itself, in environ and in the module's folder, are
 // masked but not passed to it again.
 func (m *Module) Inputs(environ, varFiles []string, values []protocol.Value) (*Inputs, error) {
-	in := &Inputs{module: m, values: map[string]json.RawMessage{}, secret: map[string]bool{}}
+	in := &Inputs{module: m, environ: environ, values: map[string]json.RawMessage{}, secret: map[string]bool{}}
 	if err := in.setImplicit(environ); err != nil {
 		return nil, err
 	}
