@@ -2,9 +2,9 @@
 # Builds targets of the Dockerfile: with Docker where an engine answers, otherwise with buildah, as
 # root, on a base that mmdebstrap makes from Debian's packages. The binaries must be in bin/.
 # Usage: hack/image.sh COMMAND
-#   warm                      Build the layers that hold none of our code.
-#   save TARGET NAME ARCHIVE  Build an image and write it to an archive.
-#   load TARGET NAME          Build an image and add it to the local cluster.
+#   warm                        Build the layers that hold none of our code.
+#   save TARGET NAME ARCHIVE    Build an image and write it to an archive.
+#   load TARGET NAME [CONTEXT]  Build an image, from the work tree or the folder CONTEXT, and add it to the local cluster.
 # shellcheck source=hack/lib.sh
 source "$(dirname "$0")/lib.sh"
 STORE=$TOOLS/images
@@ -31,14 +31,14 @@ make_base() {
   rm "$STORE/base.tar"
 }
 
-# build TARGET NAME
+# build TARGET NAME [CONTEXT]
 build() {
   if docker_answers; then
-    docker build --quiet --target "$1" --tag "$2" . >/dev/null
+    docker build --quiet --target "$1" --tag "$2" "${3:-.}" >/dev/null
     return
   fi
   make_base
-  builder build --layers --pull-never --build-arg BASE=$BASE --target "$1" --tag "$2" . &>"$STORE/build.log" ||
+  builder build --layers --pull-never --build-arg BASE=$BASE --target "$1" --tag "$2" "${3:-.}" &>"$STORE/build.log" ||
     die "could not build $1: $(tail -n 20 "$STORE/build.log")"
 }
 
@@ -68,10 +68,10 @@ save() {
   fi
 }
 
-# load TARGET NAME
+# load TARGET NAME [CONTEXT]
 load() {
   warm
-  build "$1" "$2"
+  build "$@"
   if docker_answers; then
     docker save "$2" | hack/cluster.sh import -
     return
