@@ -22,7 +22,7 @@ export VERSION LDFLAGS
 IN_CLUSTER := KUBECONFIG=$(CURDIR)/.dev/kubeconfig
 TEST_TOOLS := system kube engines providers servers
 
-.PHONY: help tools build generate lint test fuzz dev-up dev-down demo e2e test-browser test-alerts chaos bench dist
+.PHONY: help tools build generate lint test fuzz dev-up dev-down old-release demo e2e test-upgrade test-browser test-alerts chaos bench dist
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / {printf "  %-13s %s\n", $$1, $$2}' Makefile
@@ -46,7 +46,7 @@ lint: ## Run the linters and check that generated files are current
 
 test: ## Run unit, property and API-server tests with real engines; needs no root
 	@hack/tools.sh $(TEST_TOOLS)
-	CGO_ENABLED=1 go test -race -vet=off -timeout 30m $$(go list ./... | grep -Ev '/test/(e2e|chaos|bench)(/|$$)')
+	CGO_ENABLED=1 go test -race -vet=off -timeout 30m $$(go list ./... | grep -Ev '/test/(e2e|upgrade|chaos|bench)(/|$$)')
 
 fuzz: ## Run every fuzz target for FUZZTIME
 	@hack/tools.sh $(TEST_TOOLS)
@@ -58,12 +58,18 @@ dev-up: ## Start the local cluster and install or update driftsafe in it
 dev-down: ## Remove the local cluster
 	@hack/dev.sh down
 
+old-release: dev-up ## Build release 0.1.0 from the git history, for the upgrade test
+	@hack/dev.sh old-release
+
 demo: dev-up build ## Show the main job on the local cluster
 	@$(IN_CLUSTER) hack/demo.sh
 
-e2e: test-alerts test-browser dev-up build ## Test real pods through the chart, with a short chaos run
+e2e: test-alerts test-browser dev-up old-release build ## Test real pods through the chart, with an upgrade and a short chaos run
 	@hack/tools.sh $(TEST_TOOLS)
-	$(IN_CLUSTER) go test -tags cluster -vet=off -p 1 -count 1 -timeout 40m ./test/chart/monitoring ./test/e2e/... ./test/chaos/...
+	$(IN_CLUSTER) go test -tags cluster -vet=off -p 1 -count 1 -timeout 40m ./test/chart/monitoring ./test/e2e/... ./test/upgrade ./test/chaos/...
+
+test-upgrade: dev-up old-release build ## Test a helm upgrade from release 0.1.0 on the local cluster
+	$(IN_CLUSTER) go test -tags cluster -vet=off -count 1 -timeout 20m ./test/upgrade
 
 test-browser: ## Test the dashboard in a browser; needs chromium on PATH
 	@hack/tools.sh $(TEST_TOOLS)

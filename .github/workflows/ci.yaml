@@ -11,6 +11,8 @@ jobs:
     timeout-minutes: 60
     steps:
       - uses: actions/checkout@v4
+        # The upgrade test builds an old release from the history.
+        with: {fetch-depth: 0}
       - uses: actions/setup-go@v5
         with: {go-version-file: go.mod}
       - uses: mamba-org/setup-micromamba@v2
