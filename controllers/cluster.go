@@ -23,7 +23,8 @@ import (
 // Cluster is how both reconcilers reach the API server.
 type Cluster struct {
 	// API writes, and reads what must be current or is not cached. Cache reads what is watched: workspaces, runs,
-	// Jobs, pods, and the metadata of Secrets and ConfigMaps. Ledgers caches the ledgers' Secrets whole.
+	// Jobs, pods, and the metadata of Secrets and ConfigMaps. Ledgers caches whole the Secrets of ledgers,
+	// previews and progress.
 	API     client.Client
 	Cache   cache.Cache
 	Ledgers cache.Cache
@@ -138,8 +139,8 @@ func controllerOptions() controller.Options {
 	}
 }
 
-// result asks for another pass at a time. A conflict means that the cache was behind, and its next event asks for one.
-func result(at time.Time, err error) (reconcile.Result, error) {
+// requeueAt asks for another pass at a time. A conflict means that the cache was behind, and its next event asks for one.
+func requeueAt(at time.Time, err error) (reconcile.Result, error) {
 	switch {
 	case store.IsConflict(err):
 		return reconcile.Result{RequeueAfter: time.Second}, nil
@@ -147,13 +148,6 @@ func result(at time.Time, err error) (reconcile.Result, error) {
 		return reconcile.Result{}, err
 	}
 	return reconcile.Result{RequeueAfter: max(time.Until(at), time.Millisecond)}, nil
-}
-
-func earliest(a, b time.Time) time.Time {
-	if a.IsZero() || !b.IsZero() && b.Before(a) {
-		return b
-	}
-	return a
 }
 
 // waker is a source of requests from outside the API server.

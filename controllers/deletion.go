@@ -14,8 +14,8 @@ import (
 	"github.com/driftsafe/driftsafe/internal/store"
 )
 
-// depart lets a workspace that is being deleted go, if it may. Otherwise it says why no destroy can start, if none can.
-func (r *WorkspaceReconciler) depart(ctx context.Context, ws *v1alpha1.TerraformWorkspace, entry *store.Entry) (gone bool, hindrance *policy.Obstacle, err error) {
+// finalize lets a workspace that is being deleted go, if it may. Otherwise it says why no destroy can start, if none can.
+func (r *WorkspaceReconciler) finalize(ctx context.Context, ws *v1alpha1.TerraformWorkspace, entry *store.Entry) (gone bool, obstacle *policy.Obstacle, err error) {
 	if !controllerutil.ContainsFinalizer(ws, v1alpha1.Finalizer) {
 		return true, nil, nil
 	}
@@ -25,16 +25,17 @@ func (r *WorkspaceReconciler) depart(ctx context.Context, ws *v1alpha1.Terraform
 	} else if !apierrors.IsNotFound(err) {
 		return false, nil, err
 	}
-	surroundings, err := r.surroundings(ctx, ws)
+	deletionContext, err := r.deletionContext(ctx, ws)
 	if err != nil {
 		return false, nil, err
 	}
-	departure, hindrance := policy.Depart(ws, entry.Ledger, surroundings)
-	switch departure {
+	deletion, obstacle := policy.DecideDeletion(ws, entry.Ledger, deletionContext)
+	switch deletion {
 	case policy.Stay:
-		return false, hindrance, nil
+		return false, obstacle, nil
 	case policy.Leave:
-		if entry.Warm, entry.Kept = nil, nil; entry.Stored() {
+		entry.Warm, entry.DestroyInputs = nil, nil
+		if entry.Stored() {
 			err = r.Store.Commit(ctx, entry)
 		}
 		if err == nil {
@@ -42,7 +43,7 @@ func (r *WorkspaceReconciler) depart(ctx context.Context, ws *v1alpha1.Terraform
 		}
 	case policy.Purge:
 		err = r.Store.Purge(ctx, entry.Key)
-	case policy.Bequeath:
+	case policy.HandToSuccessor:
 	}
 	if err != nil {
 		return false, nil, err
@@ -50,7 +51,7 @@ func (r *WorkspaceReconciler) depart(ctx context.Context, ws *v1alpha1.Terraform
 	return true, nil, r.editFinalizer(ctx, ws, controllerutil.RemoveFinalizer)
 }
 
-func (r *WorkspaceReconciler) surroundings(ctx context.Context, ws *v1alpha1.TerraformWorkspace) (s policy.Surroundings, err error) {
+func (r *WorkspaceReconciler) deletionContext(ctx context.Context, ws *v1alpha1.TerraformWorkspace) (s policy.DeletionContext, err error) {
 	rivals, err := r.rivals(ctx, ws)
 	if err != nil {
 		return s, err
@@ -59,12 +60,14 @@ func (r *WorkspaceReconciler) surroundings(ctx context.Context, ws *v1alpha1.Ter
 	s.Successor = slices.ContainsFunc(rivals, func(other v1alpha1.TerraformWorkspace) bool {
 		return other.DeletionTimestamp == nil || other.Name > ws.Name && controllerutil.ContainsFinalizer(&other, v1alpha1.Finalizer)
 	})
-	if s.NamespaceTerminating, err = r.terminating(ctx, metadataOf("Namespace"), ws.Namespace); err != nil || !policy.Destroys(ws) {
+	s.NamespaceTerminating, err = r.terminating(ctx, metadataOf("Namespace"), ws.Namespace)
+	if err != nil || !policy.Destroys(ws) {
 		return s, err
 	}
 	for _, plural := range []string{"terraformworkspaces", "workspaceruns"} {
 		crd := &metav1.PartialObjectMetadata{TypeMeta: metav1.TypeMeta{APIVersion: "apiextensions.k8s.io/v1", Kind: "CustomResourceDefinition"}}
-		if s.Uninstalling, err = r.terminating(ctx, crd, plural+"."+v1alpha1.GroupVersion.Group); s.Uninstalling || err != nil {
+		s.Uninstalling, err = r.terminating(ctx, crd, plural+"."+v1alpha1.GroupVersion.Group)
+		if s.Uninstalling || err != nil {
 			break
 		}
 	}
@@ -87,7 +90,7 @@ func (r *WorkspaceReconciler) deleteLeftRuns(ctx context.Context, workspace clie
 			continue
 		}
 		entry, err := r.Store.Load(ctx, store.Key{Namespace: run.Namespace, State: run.Spec.StateName})
-		if apierrors.IsNotFound(err) || err == nil && (!entry.Busy() || entry.Run.Name != run.Name) {
+		if apierrors.IsNotFound(err) || err == nil && (!entry.RunOpen() || entry.Run.Name != run.Name) {
 			err = r.API.Delete(ctx, &run)
 		}
 		if client.IgnoreNotFound(err) != nil && !store.IsUnusable(err) {

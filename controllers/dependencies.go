@@ -18,14 +18,14 @@ import (
 // awaitOthers returns an obstacle until it is the workspace's turn: after its dependencies or, for a destroy, after
 // its dependants.
 func (r *WorkspaceReconciler) awaitOthers(ctx context.Context, ws *v1alpha1.TerraformWorkspace) error {
-	if ws.DeletionTimestamp != nil || ws.Spec.Mode == v1alpha1.ModeDestroy {
+	if policy.PlansToDestroy(ws) {
 		return r.awaitDependants(ctx, ws)
 	}
 	return r.awaitDependencies(ctx, ws, map[client.ObjectKey]bool{})
 }
 
-// awaitDependencies judges each dependency by its inputs as they are now, not by its status, which may not have
-// caught up with a commit that both share. ready is false for those that are being judged, which ends a cycle.
+// awaitDependencies looks at each dependency's inputs as they are now. Its status may not have caught up with a commit
+// that both workspaces share. ready has false for the workspaces that are being looked at, which ends a cycle.
 func (r *WorkspaceReconciler) awaitDependencies(ctx context.Context, ws *v1alpha1.TerraformWorkspace, ready map[client.ObjectKey]bool) error {
 	for _, ref := range ws.Dependencies() {
 		key := client.ObjectKey{Namespace: ref.Namespace, Name: ref.Name}
@@ -38,17 +38,22 @@ func (r *WorkspaceReconciler) awaitDependencies(ctx context.Context, ws *v1alpha
 		if err != nil {
 			return err
 		}
-		world := policy.World{Workspace: other, Ledger: entry.Ledger, Now: time.Now()}
-		if _, err = r.resolve(ctx, &world, entry); err == nil && !seen && policy.Dependable(world) {
-			if err = r.awaitDependencies(ctx, other, ready); err == nil {
-				ready[key] = true
-				continue
+		snapshot := policy.Snapshot{Workspace: other, Ledger: entry.Ledger, Now: time.Now()}
+		_, err = r.resolve(ctx, &snapshot, entry)
+		if err == nil && !seen {
+			policy.TakeEvents(snapshot) // on a copy of that workspace's ledger
+			if policy.ReadyForDependants(snapshot) {
+				err = r.awaitDependencies(ctx, other, ready)
+				ready[key] = err == nil
 			}
+		}
+		if ready[key] {
+			continue
 		}
 		if _, obstructed := errors.AsType[*policy.Obstacle](err); err != nil && !obstructed {
 			return err
 		}
-		return policy.Obstruct(policy.Missing, v1alpha1.ReasonWaitingForDependency, "Workspace %s is not Ready for its current inputs.", nameFrom(ws, other))
+		return policy.NewObstacle(policy.Missing, v1alpha1.ReasonWaitingForDependency, "Workspace %s is not Ready for its current inputs.", nameFrom(ws, other))
 	}
 	return nil
 }
@@ -78,7 +83,7 @@ func (r *WorkspaceReconciler) awaitDependants(ctx context.Context, ws *v1alpha1.
 		return nil
 	}
 	slices.Sort(names)
-	return policy.Obstruct(policy.Missing, v1alpha1.ReasonWaitingForDependants,
+	return policy.NewObstacle(policy.Missing, v1alpha1.ReasonWaitingForDependants,
 		"Workspaces that depend on this one are destroyed first: %s. Destroy or delete them, or remove their references.", strings.Join(names, ", "))
 }
 
@@ -94,7 +99,7 @@ func (r *WorkspaceReconciler) checkCycle(ctx context.Context, ws *v1alpha1.Terra
 	var visit func(from *v1alpha1.TerraformWorkspace, path []string) error
 	visit = func(from *v1alpha1.TerraformWorkspace, path []string) error {
 		for _, ref := range from.Dependencies() {
-			other, err := r.Resolver.Named(ctx, from, ref)
+			other, err := r.Resolver.Referenced(ctx, from, ref)
 			if _, missing := errors.AsType[*policy.Obstacle](err); missing {
 				continue
 			} else if err != nil {
@@ -102,7 +107,7 @@ func (r *WorkspaceReconciler) checkCycle(ctx context.Context, ws *v1alpha1.Terra
 			}
 			key, longer := client.ObjectKeyFromObject(other), slices.Concat(path, []string{nameFrom(ws, other)})
 			if key == client.ObjectKeyFromObject(ws) {
-				return policy.Obstruct(policy.Invalid, v1alpha1.ReasonDependencyCycle, "These workspaces depend on each other: %s. Remove one reference.", strings.Join(longer, " -> "))
+				return policy.NewObstacle(policy.Invalid, v1alpha1.ReasonDependencyCycle, "These workspaces depend on each other: %s. Remove one reference.", strings.Join(longer, " -> "))
 			}
 			if !seen[key] {
 				seen[key] = true

@@ -24,16 +24,16 @@ func (r *WorkspaceReconciler) ledger(ctx context.Context, ws *v1alpha1.Terraform
 	}
 	switch {
 	case store.IsUnusable(err):
-		return nil, policy.Obstruct(policy.Invalid, v1alpha1.ReasonStateConflict, "No run can start, since %v.", err)
+		return nil, policy.NewObstacle(policy.Invalid, v1alpha1.ReasonStateConflict, "No run can start, since %v.", err)
 	case !apierrors.IsNotFound(err):
-		r.unaccepted.Delete(name)
+		r.earlierAccepts.Delete(name)
 		return entry, err
 	}
 	// A ledger that was deleted, or is not restored yet, must not be taken for an empty state.
 	if controllerutil.ContainsFinalizer(ws, v1alpha1.Finalizer) {
 		request := ws.Annotations[v1alpha1.AcceptStateAnnotation]
-		if earlier, _ := r.unaccepted.LoadOrStore(name, request); request == earlier || request == "" || ws.DeletionTimestamp != nil {
-			return nil, policy.Obstruct(policy.Invalid, string(diagnose.StateLost),
+		if earlier, _ := r.earlierAccepts.LoadOrStore(name, request); request == earlier || request == "" || ws.DeletionTimestamp != nil {
+			return nil, policy.NewObstacle(policy.Invalid, string(diagnose.StateLost),
 				"The workspace has run before, and its ledger is gone. Restore the Secrets labelled %s=%s. To start again without them, run: kubectl driftsafe state accept %s",
 				store.StateLabel, key.State, ws.Name)
 		}
@@ -51,7 +51,8 @@ func (r *WorkspaceReconciler) withoutLedger(ctx context.Context, ws *v1alpha1.Te
 		return time.Time{}, r.editFinalizer(ctx, ws, controllerutil.RemoveFinalizer)
 	}
 	now := time.Now()
-	status := policy.Status(policy.World{Workspace: ws, Ledger: &ledger.Ledger{}, Now: now, Obstacle: obstacle})
+	status := policy.Status(policy.Snapshot{Workspace: ws, Ledger: ledger.New(), Now: now, Obstacle: obstacle})
+	status.Phase = "" // only the ledger knows it
 	return now.Add(obstacleRecheck), r.setStatus(ctx, ws, status)
 }
 
@@ -72,7 +73,7 @@ func (r *WorkspaceReconciler) protect(ctx context.Context, entry *store.Entry) e
 
 // releaseUnclaimed takes the finalizer off a new ledger whose workspace was deleted before it got its own.
 func (r *RunReconciler) releaseUnclaimed(ctx context.Context, entry *store.Entry) error {
-	if entry.Busy() || entry.Adopted || len(entry.Versions) > 0 || !entry.Protected() {
+	if entry.Key.Preview != "" || entry.RunOpen() || entry.BackendConfirmed || len(entry.Versions) > 0 || !entry.Protected() {
 		return nil
 	}
 	if claimants, err := r.workspaces(ctx, entry.Key.Namespace, byState, entry.Key.State); err != nil || len(claimants) > 0 {

@@ -71,7 +71,7 @@ func (r *WorkspaceReconciler) publishOutputs(ctx context.Context, ws *v1alpha1.T
 	case apierrors.IsInvalid(err), apierrors.IsRequestEntityTooLargeError(err):
 		return outputsFailed("The outputs do not fit in Secret %s: keep them under 1 MiB, with names of ASCII letters, digits, - and _.", key.Name), nil
 	case apierrors.IsForbidden(err):
-		return outputsFailed("Secret %s is refused: %s.", key.Name, policy.Refused(err.Error())), nil
+		return outputsFailed("Secret %s is refused: %s.", key.Name, policy.RefusalCause(err.Error())), nil
 	}
 	return nil, err
 }
@@ -82,7 +82,8 @@ func (r *WorkspaceReconciler) outputsData(ctx context.Context, entry *store.Entr
 	data := map[string][]byte{}
 	for name, output := range outputs {
 		var text string
-		if data[name] = output.Value; json.Unmarshal(output.Value, &text) == nil {
+		data[name] = output.Value
+		if json.Unmarshal(output.Value, &text) == nil {
 			data[name] = []byte(text)
 		}
 	}
@@ -90,5 +91,5 @@ func (r *WorkspaceReconciler) outputsData(ctx context.Context, entry *store.Entr
 }
 
 func outputsFailed(format string, args ...any) *policy.Obstacle {
-	return policy.Obstruct(policy.Invalid, v1alpha1.ReasonOutputsFailed, format, args...)
+	return policy.NewObstacle(policy.Invalid, v1alpha1.ReasonOutputsFailed, format, args...)
 }

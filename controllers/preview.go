@@ -1,86 +1,147 @@
 package controllers
 
 import (
+	"cmp"
 	"context"
-	"errors"
 	"slices"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/driftsafe/driftsafe/api/v1alpha1"
+	"github.com/driftsafe/driftsafe/internal/ledger"
 	"github.com/driftsafe/driftsafe/internal/manager/policy"
 	"github.com/driftsafe/driftsafe/internal/source"
+	"github.com/driftsafe/driftsafe/internal/store"
 )
 
-// observeRuns looks at the workspace's unfinished WorkspaceRuns: the last run's, and the previews that people made.
-func (r *WorkspaceReconciler) observeRuns(ctx context.Context, world *policy.World, remote *source.Remote) error {
-	ws, last := world.Workspace, world.Ledger.Run
-	runs, err := r.runs(ctx, ws.Namespace, byOpen, ws.Name)
+// maxOpenPreviews is how many previews of one workspace are open at once. Later ones wait for their turn.
+const maxOpenPreviews = 10
+
+// servePreviews opens the previews that people have asked for, and passes a cancel on to those that are open. A preview
+// waits neither for the workspace's own run nor for its dependencies.
+func (r *WorkspaceReconciler) servePreviews(ctx context.Context, snapshot policy.Snapshot, entry *store.Entry, remote *source.Remote) error {
+	ws := snapshot.Workspace
+	requests, err := r.unfinishedPreviews(ctx, client.ObjectKeyFromObject(ws))
 	if err != nil {
 		return err
 	}
-	isLast := func(run v1alpha1.WorkspaceRun) bool { return last != nil && last.ShownBy(&run) }
-	world.Unrecorded = slices.ContainsFunc(runs, isLast)
-	runs = slices.DeleteFunc(runs, func(run v1alpha1.WorkspaceRun) bool { return isLast(run) || !waitingPreview(&run) })
-	switch {
-	case len(runs) == 0:
-		r.Poller.Forget(previewSubscriber(client.ObjectKeyFromObject(ws)))
-		return nil
-	case ws.Spec.Suspend:
-		return r.failPreviews(ctx, client.ObjectKeyFromObject(ws), "The workspace is suspended.")
-	case world.Obstacle != nil && world.Obstacle.Kind != policy.Unanswered:
-		return r.failPreviews(ctx, client.ObjectKeyFromObject(ws), world.Obstacle.Message)
-	case world.Obstacle != nil:
-		return nil
+	var subscribers []string
+	for _, request := range requests[:min(len(requests), maxOpenPreviews)] {
+		record, err := r.previewRecord(ctx, entry.Key, &request)
+		switch {
+		case err != nil:
+		case record != nil:
+			policy.StopIfCancelled(ws, record.Run)
+			err = r.Store.Commit(ctx, record)
+		default:
+			subscribers = append(subscribers, previewSubscriber(&request))
+			r.previewSubscribers.Store(previewSubscriber(&request), client.ObjectKeyFromObject(ws))
+			err = r.openPreview(ctx, snapshot, entry, &request, remote)
+		}
+		if err != nil {
+			return err
+		}
 	}
-	oldest := slices.MinFunc(runs, func(a, b v1alpha1.WorkspaceRun) int { return a.CreationTimestamp.Compare(b.CreationTimestamp.Time) })
-	revision, err := r.previewRevision(world, remote, oldest.Spec.Ref)
-	if obstacle, is := errors.AsType[*policy.Obstacle](err); is && obstacle.Kind == policy.Unanswered {
-		return nil
-	} else if is {
-		return r.refuseRun(ctx, &oldest, obstacle.Message)
-	} else if err != nil {
-		return err
-	}
-	world.Preview = &policy.Preview{Name: oldest.Name, UID: oldest.UID, Spec: oldest.Spec, Revision: revision}
+	r.forgetPreviewRefs(client.ObjectKeyFromObject(ws), subscribers...)
 	return nil
 }
 
-func (r *WorkspaceReconciler) previewRevision(world *policy.World, remote *source.Remote, ref string) (source.Revision, error) {
-	if ref == "" {
-		return world.Revision, nil
+// unfinishedPreviews lists the previews of a workspace that have no outcome, oldest first.
+func (r *WorkspaceReconciler) unfinishedPreviews(ctx context.Context, workspace client.ObjectKey) ([]v1alpha1.WorkspaceRun, error) {
+	runs, err := r.runs(ctx, workspace.Namespace, byOpen, workspace.Name)
+	runs = slices.DeleteFunc(runs, func(run v1alpha1.WorkspaceRun) bool { return run.Spec.Trigger != v1alpha1.TriggerPreview })
+	slices.SortFunc(runs, func(a, b v1alpha1.WorkspaceRun) int {
+		return cmp.Or(a.CreationTimestamp.Compare(b.CreationTimestamp.Time), cmp.Compare(a.Name, b.Name))
+	})
+	return runs, err
+}
+
+// previewRecord returns the record of a preview, or nil. It asks the API server before it believes that there is none.
+func (r *WorkspaceReconciler) previewRecord(ctx context.Context, state store.Key, request *v1alpha1.WorkspaceRun) (*store.Entry, error) {
+	for _, reader := range []client.Reader{r.Ledgers, r.API} {
+		record, err := store.Read(ctx, reader, state.WithPreview(request.Name))
+		if err == nil && store.Shows(request, record.Run) {
+			return record, nil
+		}
+		if client.IgnoreNotFound(err) != nil && !store.IsUnusable(err) {
+			return nil, err
+		}
 	}
-	if remote == nil || remote.Kind != source.Git {
-		return source.Revision{}, policy.Obstruct(policy.Invalid, v1alpha1.ReasonInvalidSpec, "Only a git source has other refs to preview.")
+	return nil, nil
+}
+
+// openPreview stores the record of a preview once its revision is known, or refuses the preview.
+func (r *WorkspaceReconciler) openPreview(ctx context.Context, snapshot policy.Snapshot, entry *store.Entry, request *v1alpha1.WorkspaceRun, remote *source.Remote) error {
+	switch {
+	case request.Status.Phase != "":
+		return r.refuseRun(ctx, request, "The preview's record is gone, as after an upgrade or a restore. Ask for the preview again.")
+	case snapshot.Workspace.Spec.Suspend:
+		return r.refuseRun(ctx, request, "The workspace is suspended.")
+	}
+	revision, err := r.previewRevision(snapshot, request, remote)
+	obstacle, err := asObstacle(err)
+	switch {
+	case err != nil || obstacle != nil && obstacle.Kind == policy.Unanswered:
+		return err
+	case obstacle != nil:
+		return r.refuseRun(ctx, request, obstacle.Message)
+	}
+	run := policy.OpenPreview(snapshot, request, revision)
+	if err := r.Store.Commit(ctx, entry); err != nil {
+		return err
+	}
+	err = r.Store.CreatePreview(ctx, entry.Key, request, run)
+	if apierrors.IsForbidden(err) || store.IsUnusable(err) {
+		return r.refuseRun(ctx, request, "The preview's record cannot be stored: "+policy.RefusalCause(err.Error())+".")
+	}
+	return err
+}
+
+func (r *WorkspaceReconciler) previewRevision(snapshot policy.Snapshot, request *v1alpha1.WorkspaceRun, remote *source.Remote) (ledger.Revision, error) {
+	switch {
+	case snapshot.Obstacle != nil:
+		return ledger.Revision{}, snapshot.Obstacle
+	case request.Spec.Ref == "":
+		return snapshot.Revision, nil
+	case remote == nil || remote.Kind != source.Git:
+		return ledger.Revision{}, policy.NewObstacle(policy.Invalid, v1alpha1.ReasonInvalidSpec, "Only a git source has other refs to preview.")
 	}
 	other := *remote
-	other.Ref = ref
-	revision, known, err := r.Poller.Lookup(previewSubscriber(client.ObjectKeyFromObject(world.Workspace)), other)
-	return revision, sourceObstacle(known, err)
+	other.Ref = request.Spec.Ref
+	revision, known, err := r.Poller.Lookup(previewSubscriber(request), other)
+	return ledger.Revision(revision), sourceObstacle(known, err)
 }
 
-// previewSuffix tells a workspace's subscription to a previewed ref from its own.
-const previewSuffix = "/preview"
-
-func previewSubscriber(workspace client.ObjectKey) string { return workspace.String() + previewSuffix }
-
-func waitingPreview(run *v1alpha1.WorkspaceRun) bool {
-	return run.Spec.Trigger == v1alpha1.TriggerPreview && run.Status.Phase == ""
+// previewSubscriber names a preview to the poller. Like a workspace's own name there, it starts with namespace/workspace.
+func previewSubscriber(request *v1alpha1.WorkspaceRun) string {
+	return request.Namespace + "/" + request.Spec.Workspace + "/" + string(request.UID)
 }
 
-// failPreviews ends the previews that wait for a workspace which cannot run them.
-func (r *WorkspaceReconciler) failPreviews(ctx context.Context, workspace client.ObjectKey, why string) error {
-	runs, err := r.runs(ctx, workspace.Namespace, byOpen, workspace.Name)
-	for _, run := range runs {
-		if err == nil && waitingPreview(&run) {
-			err = r.refuseRun(ctx, &run, why)
+// forgetPreviewRefs stops the polling for all previews of a workspace, except some.
+func (r *WorkspaceReconciler) forgetPreviewRefs(workspace client.ObjectKey, except ...string) {
+	for key, owner := range r.previewSubscribers.Range {
+		if subscriber := key.(string); owner == workspace && !slices.Contains(except, subscriber) {
+			r.Poller.Forget(subscriber)
+			r.previewSubscribers.Delete(subscriber)
+		}
+	}
+}
+
+// failPreviews ends the previews of a workspace that does not exist.
+func (r *WorkspaceReconciler) failPreviews(ctx context.Context, workspace client.ObjectKey) error {
+	r.forgetPreviewRefs(workspace)
+	requests, err := r.unfinishedPreviews(ctx, workspace)
+	for _, request := range requests {
+		if err == nil {
+			err = r.refuseRun(ctx, &request, "The workspace does not exist.")
 		}
 	}
 	return err
 }
 
-// refuseRun ends a WorkspaceRun that no ledger has open.
+// refuseRun ends a WorkspaceRun that has no record.
 func (c *Cluster) refuseRun(ctx context.Context, run *v1alpha1.WorkspaceRun, why string) error {
 	run.Status.Phase, run.Status.Outcome, run.Status.Message = v1alpha1.PhaseFinished, v1alpha1.OutcomeFailed, why
 	run.Status.CompletionTime, run.Status.Progress = new(metav1.NowMicro()), nil

@@ -1,7 +1,7 @@
 // Package controllers holds the two reconcilers. Both are thin: they read, ask package policy, and write.
 //
-// The workspace controller decides when a run is due, opens it in the ledger, and mirrors the ledger to the
-// workspace's status. The run controller gives an open run its Job, watches that, and mirrors the run to its
+// The workspace controller moves a workspace's phase, opens its runs and previews, and shows the ledger in the
+// workspace's status. The run controller gives an open run its Job, watches that, and shows the run in its
 // WorkspaceRun. Neither waits on an engine: a runner reports to the gateway.
 package controllers
 

@@ -3,6 +3,8 @@ package controllers
 import (
 	"context"
 	"errors"
+	"path"
+	"strings"
 	"sync"
 	"time"
 
@@ -23,14 +25,14 @@ import (
 	"github.com/driftsafe/driftsafe/internal/manager/job"
 	"github.com/driftsafe/driftsafe/internal/manager/policy"
 	"github.com/driftsafe/driftsafe/internal/manager/queue"
-	"github.com/driftsafe/driftsafe/internal/protocol"
 	"github.com/driftsafe/driftsafe/internal/store"
 )
 
 // budgetDelay is how long an apply runs before it gets a PodDisruptionBudget. Most end sooner, and need none.
 const budgetDelay = time.Second
 
-// RunReconciler looks after the newest run of each state. Its requests name a state, not an object.
+// RunReconciler looks after the newest run of each state, and after each preview. Its requests name a store.Key, not
+// an object.
 type RunReconciler struct {
 	*Cluster
 
@@ -51,35 +53,46 @@ type RunReconciler struct {
 // SetupWithManager says what makes a run worth another look.
 func (r *RunReconciler) SetupWithManager(mgr manager.Manager) error {
 	byLabel := handler.EnqueueRequestsFromMapFunc(func(_ context.Context, object client.Object) []reconcile.Request {
-		return []reconcile.Request{request(object.GetNamespace(), object.GetLabels()[store.StateLabel])}
+		return []reconcile.Request{requestFor(store.KeyOfObject(object))}
 	})
 	return builder.ControllerManagedBy(mgr).Named("run").WithOptions(controllerOptions()).
 		Watches(&batchv1.Job{}, byLabel).
 		Watches(&corev1.Pod{}, byLabel).
 		Watches(&policyv1.PodDisruptionBudget{}, byLabel).
-		Watches(&v1alpha1.WorkspaceRun{}, handler.EnqueueRequestsFromMapFunc(r.stateOfRun)).
+		Watches(&v1alpha1.WorkspaceRun{}, handler.EnqueueRequestsFromMapFunc(r.requestsForRun)).
 		WatchesRawSource(source.Kind[client.Object](r.Ledgers, &corev1.Secret{}, byLabel)).
 		WatchesRawSource(&r.waker).
 		Complete(r)
 }
 
-// Wake is the queue's notification.
-func (r *RunReconciler) Wake(key store.Key) { r.waker.wake(key.Namespace, key.State) }
+// requestFor returns the request for a key, and keyOf is the reverse. No name of a state has a slash.
+func requestFor(key store.Key) reconcile.Request {
+	return request(key.Namespace, path.Join(key.State, key.Preview))
+}
 
-func (r *RunReconciler) stateOfRun(ctx context.Context, object client.Object) []reconcile.Request {
+func keyOf(req reconcile.Request) store.Key {
+	state, preview, _ := strings.Cut(req.Name, "/")
+	return store.Key{Namespace: req.Namespace, State: state, Preview: preview}
+}
+
+// Wake is the queue's notification.
+func (r *RunReconciler) Wake(key store.Key) { r.waker.wake(key.Namespace, requestFor(key).Name) }
+
+func (r *RunReconciler) requestsForRun(ctx context.Context, object client.Object) []reconcile.Request {
 	run, ws := object.(*v1alpha1.WorkspaceRun), &v1alpha1.TerraformWorkspace{}
-	if run.Spec.StateName != "" {
+	if run.Spec.StateName != "" && run.Spec.Trigger != v1alpha1.TriggerPreview {
 		return []reconcile.Request{request(run.Namespace, run.Spec.StateName)}
 	}
 	if err := r.Cache.Get(ctx, client.ObjectKey{Namespace: run.Namespace, Name: run.Spec.Workspace}, ws); err != nil {
-		return nil // a preview of no workspace is the workspace controller's to refuse
+		return nil // the workspace controller refuses a preview of no workspace
 	}
-	return []reconcile.Request{request(run.Namespace, ws.StateName())}
+	key := store.KeyOf(ws)
+	return []reconcile.Request{requestFor(key), requestFor(key.WithPreview(run.Name))}
 }
 
-// Reconcile brings the Job and the record of a state's newest run up to date.
+// Reconcile brings the Job and the WorkspaceRun of one run up to date.
 func (r *RunReconciler) Reconcile(ctx context.Context, req reconcile.Request) (reconcile.Result, error) {
-	key := store.Key{Namespace: req.Namespace, State: req.Name}
+	key := keyOf(req)
 	if err := r.countJobs(ctx); err != nil {
 		return reconcile.Result{}, err
 	}
@@ -91,29 +104,29 @@ func (r *RunReconciler) Reconcile(ctx context.Context, req reconcile.Request) (r
 		return reconcile.Result{}, err
 	}
 	if err := r.releaseUnclaimed(ctx, entry); err != nil || entry.Run == nil {
-		return result(time.Time{}, err)
+		return requeueAt(time.Time{}, err)
 	}
 	// A run outlives its workspace, which then is nil.
 	ws := &v1alpha1.TerraformWorkspace{}
-	if err := r.Cache.Get(ctx, client.ObjectKey{Namespace: key.Namespace, Name: entry.Run.Spec.Workspace}, ws); apierrors.IsNotFound(err) || err == nil && ws.StateName() != key.State {
+	if err := r.Cache.Get(ctx, client.ObjectKey{Namespace: key.Namespace, Name: entry.Run.Workspace}, ws); apierrors.IsNotFound(err) || err == nil && ws.StateName() != key.State {
 		ws = nil
 	} else if err != nil {
 		return reconcile.Result{}, err
 	}
 
 	var wake time.Time
-	if entry.Busy() {
+	if entry.RunOpen() {
 		wake, err = r.supervise(ctx, ws, entry)
 	}
-	if err == nil && !entry.Busy() {
-		wake, err = r.retire(ctx, entry)
+	if err == nil && !entry.RunOpen() {
+		wake, err = r.releaseRunner(ctx, entry)
 	}
 	if err != nil {
-		return result(wake, err)
+		return requeueAt(wake, err)
 	}
-	guardAt, guardErr := r.guard(ctx, entry)
-	recordAt, recordErr := r.record(ctx, ws, entry)
-	return result(earliest(wake, earliest(guardAt, recordAt)), errors.Join(guardErr, recordErr))
+	budgetAt, budgetErr := r.updateBudget(ctx, entry)
+	showAt, showErr := r.showRun(ctx, ws, entry)
+	return requeueAt(policy.Earliest(wake, policy.Earliest(budgetAt, showAt)), errors.Join(budgetErr, showErr))
 }
 
 // countJobs gives the runs that an earlier leader launched their slots, before any new one gets one.
@@ -143,17 +156,17 @@ func (r *RunReconciler) supervise(ctx context.Context, ws *v1alpha1.TerraformWor
 	if ws != nil {
 		limits.Plan = ws.Spec.Runner.PlanTimeout.Duration
 	} else {
-		policy.Disown(run)
+		policy.Supersede(run)
 	}
-	var seen policy.Sighting
+	var seen policy.PodObservation
 	var recheck bool
 	var err error
 	switch {
 	case !run.Launched.IsZero():
 		r.Queue.Occupy(entry.Key)
-		seen, recheck, err = r.look(ctx, entry.Key, run)
-	case run.Stop == "" && r.Queue.Admit(entry.Key, run.Spec.Trigger == v1alpha1.TriggerCheck):
-		seen.Trouble, err = r.launch(ctx, ws, entry)
+		seen, recheck, err = r.observePod(ctx, entry.Key, run)
+	case run.Stop == "" && r.Queue.Admit(entry.Key, run.Background()):
+		seen.Problem, err = r.launch(ctx, ws, entry)
 		recheck = true
 	}
 	if err != nil {
@@ -162,7 +175,7 @@ func (r *RunReconciler) supervise(ctx context.Context, ws *v1alpha1.TerraformWor
 	now := time.Now()
 	wake := policy.Supervise(entry.Ledger, seen, limits, now)
 	if recheck {
-		wake = earliest(wake, now.Add(recheckAfter(run, now)))
+		wake = policy.Earliest(wake, now.Add(recheckAfter(run, now)))
 	}
 	return wake, r.Store.Commit(ctx, entry)
 }
@@ -174,7 +187,7 @@ func (r *RunReconciler) launch(ctx context.Context, ws *v1alpha1.TerraformWorksp
 	if err != nil {
 		return ledger.Note{}, err
 	}
-	object, err := job.Build(ws, run.JobName, entry.MayOnlyRead(run), config)
+	object, err := job.Build(ws, entry, config)
 	if err != nil {
 		return ledger.Note{Reason: v1alpha1.ReasonPodNotStarted, Message: err.Error()}, nil
 	}
@@ -189,15 +202,15 @@ func (r *RunReconciler) launch(ctx context.Context, ws *v1alpha1.TerraformWorksp
 	return ledger.Note{}, nil
 }
 
-// retire frees the slot of a closed run, unless its runner stays warm, and deletes a Job that would not end by itself.
-func (r *RunReconciler) retire(ctx context.Context, entry *store.Entry) (time.Time, error) {
+// releaseRunner frees the slot of a closed run, unless its runner stays warm, and deletes a Job that would not end by itself.
+func (r *RunReconciler) releaseRunner(ctx context.Context, entry *store.Entry) (time.Time, error) {
 	if warm := entry.Warm; warm != nil {
 		pod := &corev1.Pod{}
 		err := r.get(ctx, client.ObjectKey{Namespace: entry.Key.Namespace, Name: warm.Pod.Name}, pod)
 		if client.IgnoreNotFound(err) != nil {
 			return time.Time{}, err
 		}
-		alive := err == nil && pod.DeletionTimestamp == nil && job.Inspect(pod).State == policy.PodLive
+		alive := err == nil && pod.DeletionTimestamp == nil && job.Inspect(pod).Status == policy.PodLive
 		if alive && time.Now().Before(warm.Until) && r.Queue.Idle(entry.Key) {
 			return warm.Until, nil
 		}
@@ -209,31 +222,32 @@ func (r *RunReconciler) retire(ctx context.Context, entry *store.Entry) (time.Ti
 	r.Queue.Release(entry.Key)
 	object := &batchv1.Job{}
 	err := r.Cache.Get(ctx, client.ObjectKey{Namespace: entry.Key.Namespace, Name: entry.Run.JobName}, object)
-	if err == nil && entry.Run.Abandoned && !job.Finished(object) {
+	if err == nil && entry.Run.Result.Abandoned && !job.Finished(object) {
 		err = r.API.Delete(ctx, object, client.PropagationPolicy(metav1.DeletePropagationBackground))
 	}
 	return time.Time{}, client.IgnoreNotFound(err)
 }
 
-// guard keeps a PodDisruptionBudget on the run's pod from its first apply until it closes.
-func (r *RunReconciler) guard(ctx context.Context, entry *store.Entry) (time.Time, error) {
+// updateBudget keeps a PodDisruptionBudget on the run's pod from its first apply until it closes.
+func (r *RunReconciler) updateBudget(ctx context.Context, entry *store.Entry) (time.Time, error) {
 	run := entry.Run
 	key := client.ObjectKey{Namespace: entry.Key.Namespace, Name: run.JobName}
 	budget := &policyv1.PodDisruptionBudget{}
 	err := r.Cache.Get(ctx, key, budget)
 	switch {
-	case err == nil && (!entry.Busy() || run.Applies == 0):
+	case err == nil && (!entry.RunOpen() || run.Applies == 0):
 		return time.Time{}, client.IgnoreNotFound(r.API.Delete(ctx, budget))
 	case !apierrors.IsNotFound(err):
 		return time.Time{}, err
-	case !entry.Busy() || run.Step.Kind != protocol.StepApply:
+	case !entry.RunOpen() || run.Step.Kind != ledger.StepApply:
 		return time.Time{}, nil
 	}
-	if due := run.Steps[len(run.Steps)-1].StartTime.Add(budgetDelay); time.Now().Before(due) {
+	if due := run.Timings[len(run.Timings)-1].Start.Add(budgetDelay); time.Now().Before(due) {
 		return due, nil
 	}
 	object := &batchv1.Job{}
-	if err = r.Cache.Get(ctx, key, object); err == nil {
+	err = r.Cache.Get(ctx, key, object)
+	if err == nil {
 		err = r.API.Create(ctx, job.Budget(object))
 	}
 	if apierrors.IsForbidden(err) {

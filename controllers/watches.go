@@ -25,6 +25,9 @@ import (
 // SetupWithManager says what makes a workspace worth another look.
 func (r *WorkspaceReconciler) SetupWithManager(mgr manager.Manager) (err error) {
 	claimants := func(ctx context.Context, secret client.Object) []reconcile.Request {
+		if secret.GetLabels()[store.HoldsLabel] != string(store.KindLedger) {
+			return nil
+		}
 		return r.requests(ctx, secret.GetNamespace(), byState, store.KeyOfObject(secret).State)
 	}
 	ofRun := func(_ context.Context, run client.Object) []reconcile.Request {
@@ -54,7 +57,8 @@ func (r *WorkspaceReconciler) SetupWithManager(mgr manager.Manager) (err error) 
 
 // SourceChanged is the poller's notification. A dependant may have been waiting for the answer too.
 func (r *WorkspaceReconciler) SourceChanged(subscriber string) {
-	namespace, name, _ := strings.Cut(strings.TrimSuffix(subscriber, previewSuffix), "/")
+	parts := strings.Split(subscriber, "/")
+	namespace, name := parts[0], parts[1]
 	r.waker.wake(namespace, name)
 	for _, req := range r.downstream(context.Background(), client.ObjectKey{Namespace: namespace, Name: name}) {
 		r.waker.wake(req.Namespace, req.Name)

@@ -21,7 +21,7 @@ import (
 	"github.com/driftsafe/driftsafe/internal/manager/poll"
 )
 
-// obstacleRecheck is how often an obstacle is looked at again, for the few ends of one that no watch sees.
+// obstacleRecheck is how often an obstacle is looked at again, since a few can end without an event that is watched.
 const obstacleRecheck = 10 * time.Second
 
 // WorkspaceReconciler opens runs, and keeps a workspace's status and outputs current.
@@ -34,9 +34,14 @@ type WorkspaceReconciler struct {
 
 	waker      waker
 	controller controller.Controller
-	// fluxKinds holds the kinds of Flux source that are watched. By workspace, refreshed holds the request that its
-	// source was last polled for, and unaccepted the accept-state request from before its ledger went missing.
-	fluxKinds, refreshed, unaccepted sync.Map
+	// fluxKinds has the kinds of Flux source that are watched.
+	fluxKinds sync.Map
+	// refreshed has, for each workspace, the reconcile request that its source was last polled for.
+	refreshed sync.Map
+	// earlierAccepts has, for each workspace whose ledger is missing, the accept-state request from before that.
+	earlierAccepts sync.Map
+	// previewSubscribers has the workspace of each preview whose ref is polled.
+	previewSubscribers sync.Map
 }
 
 // Reconcile brings one workspace up to date.
@@ -44,15 +49,13 @@ func (r *WorkspaceReconciler) Reconcile(ctx context.Context, req reconcile.Reque
 	ws := &v1alpha1.TerraformWorkspace{}
 	if err := r.Cache.Get(ctx, req.NamespacedName, ws); apierrors.IsNotFound(err) {
 		r.Poller.Forget(req.String())
-		r.Poller.Forget(previewSubscriber(req.NamespacedName))
 		r.refreshed.Delete(req.String())
-		r.unaccepted.Delete(req.String())
-		return result(time.Time{}, errors.Join(
-			r.failPreviews(ctx, req.NamespacedName, "The workspace does not exist."), r.deleteLeftRuns(ctx, req.NamespacedName)))
+		r.earlierAccepts.Delete(req.String())
+		return requeueAt(time.Time{}, errors.Join(r.failPreviews(ctx, req.NamespacedName), r.deleteLeftRuns(ctx, req.NamespacedName)))
 	} else if err != nil {
 		return reconcile.Result{}, err
 	}
-	return result(r.reconcile(ctx, ws))
+	return requeueAt(r.reconcile(ctx, ws))
 }
 
 func (r *WorkspaceReconciler) reconcile(ctx context.Context, ws *v1alpha1.TerraformWorkspace) (time.Time, error) {
@@ -62,21 +65,29 @@ func (r *WorkspaceReconciler) reconcile(ctx context.Context, ws *v1alpha1.Terraf
 	} else if err != nil {
 		return time.Time{}, err
 	}
-	var hindrance *policy.Obstacle
+	var obstacle *policy.Obstacle
+	var gone bool
 	if ws.DeletionTimestamp != nil {
-		var gone bool
-		if gone, hindrance, err = r.depart(ctx, ws, entry); gone || err != nil {
-			return time.Time{}, err
-		}
-	} else if err := r.protect(ctx, entry); err != nil {
+		gone, obstacle, err = r.finalize(ctx, ws, entry)
+	} else {
+		err = r.protect(ctx, entry)
+	}
+	if gone || err != nil {
 		return time.Time{}, err
 	}
 
-	world, err := r.observe(ctx, ws, entry, hindrance)
+	snapshot, resolved, err := r.takeSnapshot(ctx, ws, entry, obstacle)
 	if err != nil {
 		return time.Time{}, err
 	}
-	wake := policy.Schedule(world)
+	policy.TakeEvents(snapshot)
+	if snapshot.Obstacle == nil && policy.DependsOnOthers(entry.Ledger) {
+		snapshot.WaitForOthers, err = asObstacle(r.awaitOthers(ctx, ws))
+		if err != nil {
+			return time.Time{}, err
+		}
+	}
+	wake := policy.Schedule(snapshot)
 	if err := r.Store.Commit(ctx, entry); apierrors.IsForbidden(err) {
 		return r.withoutLedger(ctx, ws, policy.LedgerRefused(err.Error()))
 	} else if err != nil {
@@ -89,16 +100,20 @@ func (r *WorkspaceReconciler) reconcile(ctx context.Context, ws *v1alpha1.Terraf
 		}
 	}
 
+	previewsErr := r.servePreviews(ctx, snapshot, entry, resolved.Remote())
+
 	// Ready promises that the outputs are there.
-	if trouble, err := r.publishOutputs(ctx, ws, entry); err != nil {
+	outputsObstacle, err := r.publishOutputs(ctx, ws, entry)
+	if err != nil {
 		return time.Time{}, err
-	} else if trouble != nil && world.Obstacle == nil && (!entry.Busy() || entry.Run.ReadOnly()) {
-		world.Obstacle = trouble
 	}
-	if world.Obstacle != nil {
-		wake = earliest(wake, world.Now.Add(obstacleRecheck))
+	if snapshot.Obstacle == nil && !entry.Leased() {
+		snapshot.Obstacle = outputsObstacle
 	}
-	return wake, r.setStatus(ctx, ws, policy.Status(world))
+	if snapshot.Obstacle != nil || snapshot.WaitForOthers != nil {
+		wake = policy.Earliest(wake, snapshot.Now.Add(obstacleRecheck))
+	}
+	return wake, errors.Join(r.setStatus(ctx, ws, policy.Status(snapshot)), previewsErr)
 }
 
 func (r *WorkspaceReconciler) editFinalizer(ctx context.Context, ws *v1alpha1.TerraformWorkspace, edit func(client.Object, string) bool) error {

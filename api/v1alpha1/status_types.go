@@ -8,14 +8,21 @@ type WorkspaceStatus struct {
 	// +kubebuilder:default=-1
 	// +optional
 	ObservedGeneration int64 `json:"observedGeneration,omitempty"`
+	// Phase is where the workspace is in its lifecycle: Settled, RunOwed, Running, AwaitingApproval, AwaitingWindow,
+	// DriftReported, BackingOff, AwaitingLock or Paused. The conditions also say what keeps it from going on.
+	// +optional
+	Phase string `json:"phase,omitempty"`
 	// Conditions are Ready, Reconciling, Stalled, Drifted and Inconsistent.
 	// +listType=map
 	// +listMapKey=type
 	// +optional
 	Conditions []metav1.Condition `json:"conditions,omitempty"`
-	// Plan is the plan that waits. It has no id if it cannot be approved.
+	// Plan is the plan that waits, or that is approved and about to be applied. It has no id if it cannot be approved.
 	// +optional
 	Plan *PlanSummary `json:"plan,omitempty"`
+	// Approval is the approval that is recorded and has not ended.
+	// +optional
+	Approval *Approval `json:"approval,omitempty"`
 	// Findings lists inconsistencies, open ones first, 50 at most.
 	// +listType=atomic
 	// +optional

@@ -37,9 +37,10 @@ data:
   resource.customizations.actions.driftsafe.dev_TerraformWorkspace: |
     discovery.lua: |
       local plan = (obj.status or {}).plan or {}
+      local approval = (obj.status or {}).approval or {}
       local suspended = obj.spec.suspend == true
       return {
-        approve = {disabled = plan.id == nil, iconClass = "fa fa-fw fa-check"},
+        approve = {disabled = plan.id == nil or plan.id == approval.plan, iconClass = "fa fa-fw fa-check"},
         reconcile = {disabled = suspended, iconClass = "fa fa-fw fa-sync"},
         retry = {disabled = suspended, iconClass = "fa fa-fw fa-redo"},
         suspend = {disabled = suspended, iconClass = "fa fa-fw fa-pause"},

@@ -230,6 +230,12 @@ metadata:
     app.kubernetes.io/version: "0.1.0"
 rules:
 - apiGroups:
+  - ""
+  resources:
+  - pods
+  verbs:
+  - list
+- apiGroups:
   - coordination.k8s.io
   resources:
   - leases
@@ -359,6 +365,7 @@ spec:
       labels:
         app.kubernetes.io/name: driftsafe
         app.kubernetes.io/version: 0.1.0
+        driftsafe.dev/format: "2"
     spec:
       serviceAccountName: driftsafe
       enableServiceLinks: false

@@ -1,87 +1,96 @@
 // Package ledger is the memory of one state: everything that a decision depends on besides the spec and the clock.
-// Status only mirrors it, so a restored or recreated workspace forgets nothing. This is a stored format.
+// Status only shows it, so a restored or recreated workspace forgets nothing.
+//
+// These types are a stored format, which every later release must open. For that reason none of them comes from the
+// API or from the runner's protocol.
 package ledger
 
 import (
 	"crypto/rand"
 	"slices"
 	"time"
-
-	"github.com/driftsafe/driftsafe/api/v1alpha1"
-	"github.com/driftsafe/driftsafe/internal/diagnose"
-	"github.com/driftsafe/driftsafe/internal/protocol"
 )
 
-// Format is the version of the stored format.
-const Format = 1
-
-// Ledger is the memory of one state.
+// Ledger is the memory of one state. Phase says where the workspace is in its lifecycle. The other fields are facts,
+// which stay true when the phase changes.
 type Ledger struct {
-	Format int `json:"format"`
-	// DigestKey keys every digest of a value.
+	// DigestKey is the key of every digest of a value, so that a short secret cannot be guessed from its digest.
 	DigestKey []byte `json:"digestKey"`
 
-	// Sequence counts runs. Run is the newest, and while it is open nothing else may touch the state.
+	Phase          Phase      `json:"-"`
+	LastTransition Transition `json:"lastTransition,omitzero"`
+	// NewTransitions lists the transitions since the ledger was read. They are logged once it is saved.
+	NewTransitions []Transition `json:"-"`
+	// Seen and Handled are the inputs and the requests that the phase already takes into account.
+	Seen    Seen     `json:"seen,omitzero"`
+	Handled Requests `json:"handled,omitzero"`
+	Retries Retries  `json:"retries,omitzero"`
+	Check   Check    `json:"check,omitzero"`
+	// UsedApprovals lists the last approvals that have ended, oldest first.
+	UsedApprovals []UsedApproval `json:"usedApprovals,omitempty"`
+
+	// Sequence counts runs, previews included.
 	Sequence int64 `json:"sequence,omitempty"`
-	Run      *Run  `json:"run,omitempty"`
-	// LastRun is the newest run that is no preview, and LastApply the newest that started an apply.
-	LastRun   string `json:"lastRun,omitempty"`
-	LastApply string `json:"lastApply,omitempty"`
-	Warm      *Warm  `json:"warm,omitempty"`
+	// Run is the record of the newest run that is no preview. It is stored with the ledger, because each of its steps
+	// must change both in one write.
+	Run *Run `json:"run,omitempty"`
+	// LastRun names that run, and LastApply the newest run that started an apply.
+	LastRun   string      `json:"lastRun,omitempty"`
+	LastApply string      `json:"lastApply,omitempty"`
+	Warm      *WarmRunner `json:"warm,omitempty"`
 	// DeadPods names the last runners that are proven to have stopped. Their backend locks may be released.
 	DeadPods []string `json:"deadPods,omitempty"`
 
 	State State `json:"state,omitzero"`
-	// Versions holds the managed state, oldest first. The last one is current.
+	// Versions lists the versions of the managed state, oldest first. The last one is current.
 	Versions []Version `json:"versions,omitempty"`
 	// Rescued is a state that the module's own backend would not take.
 	Rescued *Version `json:"rescued,omitempty"`
-	Outputs Outputs  `json:"outputs,omitzero"`
-	Pins    Pins     `json:"pins,omitzero"`
-	Watch   Watch    `json:"watch,omitzero"`
-	Kept    *Kept    `json:"kept,omitempty"`
+	// BackendConfirmed is true once a plan was clean or applied on this backend, so its state is the intended one.
+	BackendConfirmed bool `json:"backendConfirmed,omitempty"`
+	// WrittenByOthers is true if someone else wrote the state, and no plan has been clean or applied in full since.
+	WrittenByOthers bool `json:"writtenByOthers,omitempty"`
+	// Pushed is true from the moment a person stores a version until the manager has moved the phase for it.
+	Pushed  bool    `json:"pushed,omitempty"`
+	Outputs Outputs `json:"outputs,omitzero"`
 
-	// Tried is what the last run started from, and Handled the requests that need no further answer.
-	Tried   Tried    `json:"tried,omitzero"`
-	Handled Requests `json:"handled,omitzero"`
-	// Followup asks for a run that may apply, because the last one could not finish the job.
-	Followup bool `json:"followup,omitempty"`
-	// Scope is the one-time run that has not come to an end yet.
-	Scope *v1alpha1.Scope `json:"scope,omitempty"`
-	// Settled is the inputs that were last applied in full, or found to need no change, and Revision their revision.
-	Settled  Inputs `json:"settled,omitzero"`
-	Revision string `json:"revision,omitempty"`
-	// Adopted says that a plan was clean or applied on this backend, so its state is the intended one.
-	Adopted bool `json:"adopted,omitempty"`
-	// Fallback says that the current inputs need the fallback variables.
-	Fallback bool  `json:"fallback,omitempty"`
-	Check    Check `json:"check,omitzero"`
+	// Synced is the inputs that were last applied in full, or found to need no change.
+	Synced Inputs `json:"synced,omitzero"`
+	// SyncedRevision is the name of their source's revision.
+	SyncedRevision string `json:"syncedRevision,omitempty"`
+	// DigestRule says how the digests of inputs in this ledger were made.
+	DigestRule DigestRule `json:"digestRule,omitzero"`
+	// EphemeralVariables names the module's ephemeral variables, as the last run found them.
+	EphemeralVariables []string `json:"ephemeralVariables,omitempty"`
+	// UsesFallback is true if the current inputs need the fallback variables.
+	UsesFallback  bool           `json:"usesFallback,omitempty"`
+	Pins          Pins           `json:"pins,omitzero"`
+	Watch         Watch          `json:"watch,omitzero"`
+	DestroyInputs *DestroyInputs `json:"destroyInputs,omitempty"`
 
-	Waiting       *Waiting   `json:"waiting,omitempty"`
-	Allowed       *Allowance `json:"allowed,omitempty"`
-	UsedApprovals []string   `json:"usedApprovals,omitempty"`
-	Journal       *Journal   `json:"journal,omitempty"`
-	Holds         []Hold     `json:"holds,omitempty"`
-	Pause         *Pause     `json:"pause,omitempty"`
-	Retry         Retry      `json:"retry,omitzero"`
-
-	Findings []v1alpha1.Finding `json:"findings,omitempty"`
-	// Drift is what has differed, with unchanged inputs or by an outside change, since the last clean plan.
-	Drift []v1alpha1.DriftedResource `json:"drift,omitempty"`
-	// Observed says that Drift is only what mode Observe has not applied.
-	Observed    bool         `json:"observed,omitempty"`
-	Corrections []Correction `json:"corrections,omitempty"`
-	// Foreign says that someone else wrote the state, and that no plan has been clean or approved since.
-	Foreign bool `json:"foreign,omitempty"`
+	Allowed  *AllowedPlan `json:"allowed,omitempty"`
+	Journal  *Journal     `json:"journal,omitempty"`
+	Holds    []Hold       `json:"holds,omitempty"`
+	Findings []Finding    `json:"findings,omitempty"`
+	// Drift is what has differed since the last clean plan, with unchanged inputs or because of an outside change.
+	Drift []Drift `json:"drift,omitempty"`
+	// DriftIsUnapplied is true if Drift is only a change of the inputs that mode Observe has not applied.
+	DriftIsUnapplied bool         `json:"driftIsUnapplied,omitempty"`
+	Corrections      []Correction `json:"corrections,omitempty"`
 }
 
-// New returns an empty ledger with a fresh key.
-func New() *Ledger { return &Ledger{Format: Format, DigestKey: []byte(rand.Text())} }
+// New returns the ledger of a workspace that has never run.
+func New() *Ledger {
+	return &Ledger{DigestKey: []byte(rand.Text()), Phase: RunOwed{Trigger: TriggerChange}}
+}
 
-// Busy says whether a run is open.
-func (l *Ledger) Busy() bool { return l.Run != nil && l.Run.Outcome == "" }
+// RunOpen says whether a run has been opened and has not ended.
+func (l *Ledger) RunOpen() bool { return l.Run != nil && l.Run.Result == nil }
 
-// Blobs lists all the data that the ledger refers to.
+// Leased says whether a run has the state's lease, so that nothing else may write the state. A check never has it.
+func (l *Ledger) Leased() bool { return l.Phase.Name() == PhaseRunning }
+
+// Blobs lists all the data outside the ledger that it refers to.
 func (l *Ledger) Blobs() []Blob {
 	blobs := []Blob{l.Outputs.Blob}
 	for _, v := range l.Versions {
@@ -90,14 +99,14 @@ func (l *Ledger) Blobs() []Blob {
 	if l.Rescued != nil {
 		blobs = append(blobs, l.Rescued.Blob)
 	}
-	if l.Kept != nil {
-		blobs = append(blobs, l.Kept.Module, l.Kept.Source)
+	if l.DestroyInputs != nil {
+		blobs = append(blobs, l.DestroyInputs.Module, l.DestroyInputs.Source)
 	}
-	if l.Busy() && l.Run.Keep != nil {
-		blobs = append(blobs, l.Run.Keep.Module, l.Run.Keep.Source)
+	if l.RunOpen() && l.Run.NewDestroyInputs != nil {
+		blobs = append(blobs, l.Run.NewDestroyInputs.Module, l.Run.NewDestroyInputs.Source)
 	}
-	if l.Waiting != nil {
-		blobs = append(blobs, l.Waiting.Plan)
+	if shown := l.Phase.Unfinished().Shown; shown != nil {
+		blobs = append(blobs, shown.Blob)
 	}
 	if l.Allowed != nil {
 		blobs = append(blobs, l.Allowed.Plan)
@@ -108,7 +117,7 @@ func (l *Ledger) Blobs() []Blob {
 	return slices.DeleteFunc(blobs, func(b Blob) bool { return b.Chunks == 0 })
 }
 
-// Blob is gzipped data: here if it is small, or else in immutable Secrets named Name-0, Name-1 and so on.
+// Blob is gzipped data. Small data is in Inline. Larger data is in immutable Secrets named Name-0, Name-1 and so on.
 type Blob struct {
 	Name   string `json:"name,omitempty"`
 	Chunks int    `json:"chunks,omitempty"`
@@ -116,168 +125,50 @@ type Blob struct {
 	Inline []byte `json:"inline,omitempty"`
 }
 
-// Inputs identifies everything that a plan is made from.
-type Inputs struct {
-	// Digest covers the spec's inputs and the objects that they refer to.
-	Digest string `json:"digest,omitempty"`
-	// Source is the oldest known revision of a remote source in which the module is as it is now.
-	Source string `json:"source,omitempty"`
-}
-
-// Tried is what a run started from.
-type Tried struct {
-	Inputs Inputs `json:"inputs,omitzero"`
-	// Settings is a digest of the spec.
-	Settings string `json:"settings,omitempty"`
-	// Approval is the plan id that a run has been started for.
-	Approval string `json:"approval,omitempty"`
-}
-
-// Requests holds the values of a workspace's request annotations.
-type Requests struct {
-	Reconcile string `json:"reconcile,omitempty"`
-	Retry     string `json:"retry,omitempty"`
-	Once      string `json:"once,omitempty"`
-	Unlock    string `json:"unlock,omitempty"`
-	Accept    string `json:"accept,omitempty"`
-	Upgrade   string `json:"upgrade,omitempty"`
-}
-
-// Note is a condition's reason and message.
+// Note is the reason and the message of a condition. It is only ever shown: no decision depends on it.
 type Note struct {
 	Reason  string `json:"reason,omitempty"`
 	Message string `json:"message,omitempty"`
 }
 
-// Outputs is the root outputs, a map of protocol.Output by name.
-type Outputs struct {
-	Blob Blob `json:"blob,omitzero"`
-	// Digest is empty if there are none.
-	Digest   string `json:"digest,omitempty"`
-	TooLarge bool   `json:"tooLarge,omitempty"`
+// Seen is the workspace as the lifecycle last saw it. A difference from it is an event.
+type Seen struct {
+	Inputs Inputs `json:"inputs,omitzero"`
+	// Settings is a digest of the spec.
+	Settings string `json:"settings,omitempty"`
+	// Credentials is a digest of the values that are credentials.
+	Credentials string `json:"credentials,omitempty"`
 }
 
-// Pins keeps the engine and providers from changing by themselves.
-type Pins struct {
-	// Asked is the spec's engine that Engine and Version were chosen for.
-	Asked   string          `json:"asked,omitempty"`
-	Engine  string          `json:"engine,omitempty"`
-	Version string          `json:"version,omitempty"`
-	Locked  protocol.Locked `json:"locked,omitzero"`
+// Requests has the values of a workspace's request annotations.
+type Requests struct {
+	Reconcile string `json:"reconcile,omitempty"`
+	Retry     string `json:"retry,omitempty"`
+	Once      string `json:"once,omitempty"`
+	Cancel    string `json:"cancel,omitempty"`
+	Unlock    string `json:"unlock,omitempty"`
+	Accept    string `json:"accept,omitempty"`
+	Upgrade   string `json:"upgrade,omitempty"`
 }
 
-// Watch says which paths of a git source the module read under some inputs, and what they held.
-type Watch struct {
-	Inputs  Inputs   `json:"inputs,omitzero"`
-	Paths   []string `json:"paths,omitempty"`
-	Content string   `json:"content,omitempty"`
-}
-
-// Kept is a copy of the last applied inputs, for a destroy after they are gone.
-type Kept struct {
-	Inputs Inputs `json:"inputs"`
-	// Module is a protocol.Module, and Source its remote source as a tar.gz, unless that was too large.
-	Module   Blob `json:"module"`
-	Source   Blob `json:"source,omitzero"`
-	Fallback bool `json:"fallback,omitempty"`
+// Retries counts the automatic tries since the last success, new intent or request to retry.
+type Retries struct {
+	// Failures counts the runs that failed.
+	Failures int32 `json:"failures,omitempty"`
+	// LockWaits counts the runs that met someone else's lock. They are not failures.
+	LockWaits int `json:"lockWaits,omitempty"`
+	// CredentialTries counts the times that new credentials lifted a pause.
+	CredentialTries int `json:"credentialTries,omitempty"`
 }
 
 // Check times the next check.
 type Check struct {
-	// Last is when the last run ended, and Good when a plan last succeeded.
-	Last time.Time `json:"last,omitzero"`
-	Good time.Time `json:"good,omitzero"`
-	// Failures counts the checks that failed in a row, and Failure describes the last.
+	// Owed asks for a check as soon as possible.
+	Owed bool `json:"owed,omitempty"`
+	// LastRun is when the last run ended, and LastGood when a plan last succeeded.
+	LastRun  time.Time `json:"lastRun,omitzero"`
+	LastGood time.Time `json:"lastGood,omitzero"`
+	// Failures counts the checks that failed in a row, and Failure describes the last of them.
 	Failures int  `json:"failures,omitempty"`
 	Failure  Note `json:"failure,omitzero"`
-}
-
-// Waiting is a plan that was not applied.
-type Waiting struct {
-	// Summary has no id if the plan cannot be approved.
-	Summary v1alpha1.PlanSummary `json:"summary"`
-	Plan    Blob                 `json:"plan"`
-	Inputs  Inputs               `json:"inputs"`
-	// Note has the reason of the Ready condition, unless the workspace is paused.
-	Note Note `json:"note"`
-}
-
-// Allowance is the plan that policy or a person allowed, until its work is done.
-type Allowance struct {
-	Plan Blob `json:"plan"`
-	// Approval is set if a person allowed it.
-	Approval *v1alpha1.Approval `json:"approval,omitempty"`
-	// Spent lists the addresses whose object it has already destroyed.
-	Spent []string `json:"spent,omitempty"`
-	// Recovering says that its apply met an inconsistency or was interrupted.
-	Recovering bool `json:"recovering,omitempty"`
-}
-
-// Journal is the plan of an apply that is running, or that was interrupted and has not been accounted for.
-type Journal struct {
-	Plan    Blob               `json:"plan"`
-	Created []protocol.Created `json:"created,omitempty"`
-	// Final says that the engine stopped in order, so that the state has all that it made.
-	Final bool `json:"final,omitempty"`
-}
-
-// Hold makes certain changes to an address wait for approval, whatever the policy and the inputs.
-type Hold struct {
-	Address string         `json:"address"`
-	Kind    HoldKind       `json:"kind"`
-	Class   diagnose.Class `json:"class"`
-	// Deposed says that a HoldDestroy is for the address's deposed objects, not for its current one.
-	Deposed bool `json:"deposed,omitempty"`
-	// ID is that of the object that may exist untracked, if it is known. It can be a secret.
-	ID string `json:"id,omitempty"`
-	// Replacing says that the object which the state tracks at the address may be the old one.
-	Replacing bool `json:"replacing,omitempty"`
-	// Untaint says that the tainted object is sound and may be kept.
-	Untaint bool `json:"untaint,omitempty"`
-}
-
-// HoldKind says which changes a Hold stops.
-type HoldKind string
-
-// The kinds of Hold.
-const (
-	// HoldCreate stops a create or replace, since the object may exist untracked.
-	HoldCreate HoldKind = "Create"
-	// HoldDestroy stops a delete or replace that the allowed plan did not have.
-	HoldDestroy HoldKind = "Destroy"
-	// HoldTaint stops the replacement of a tainted object.
-	HoldTaint HoldKind = "Taint"
-)
-
-// Pause stops automatic applies.
-type Pause struct {
-	Note `json:",inline"`
-
-	// Sticky is set if a plan cannot tell whether the cause is gone. The pause then lasts while plans change one of
-	// Addresses or, with none, anything. Any other pause is judged anew by each plan.
-	Sticky    bool     `json:"sticky,omitempty"`
-	Addresses []string `json:"addresses,omitempty"`
-	// Over is the sticky pause that this one hides while it lasts.
-	Over *Pause `json:"over,omitempty"`
-}
-
-// Retry counts failures, and times the next try.
-type Retry struct {
-	Note `json:",inline"`
-
-	Count int32 `json:"count,omitempty"`
-	// At is zero if no try is planned.
-	At time.Time `json:"at,omitzero"`
-	// Lock is the backend lock in the way. LockWaits counts the tries that met it, which cost no retries.
-	Lock      *diagnose.Lock `json:"lock,omitempty"`
-	LockWaits int            `json:"lockWaits,omitempty"`
-}
-
-// Correction counts the automatic applies of one diff.
-type Correction struct {
-	Drift v1alpha1.DriftedResource `json:"drift"`
-	Count int                      `json:"count"`
-	At    time.Time                `json:"at"`
-	// Held says that a plan was clean after one of them.
-	Held bool `json:"held,omitempty"`
 }

@@ -1,38 +1,41 @@
 package ledger
 
-import (
-	"time"
-
-	"github.com/driftsafe/driftsafe/api/v1alpha1"
-	"github.com/driftsafe/driftsafe/internal/diagnose"
-	"github.com/driftsafe/driftsafe/internal/protocol"
-)
+import "time"
 
 // KeptVersions is how many versions of a managed state are kept.
 const KeptVersions = 5
 
 // State is what is known of the state, in any backend.
 type State struct {
-	Backend   protocol.Backend `json:"backend,omitzero"`
-	Lineage   string           `json:"lineage,omitempty"`
-	Serial    int64            `json:"serial,omitempty"`
-	Resources int32            `json:"resources,omitempty"`
-	// Uncertain says that the state may hold more than is recorded here, as after an apply that did not report.
+	Backend   Backend `json:"backend,omitzero"`
+	Lineage   string  `json:"lineage,omitempty"`
+	Serial    int64   `json:"serial,omitempty"`
+	Resources int32   `json:"resources,omitempty"`
+	// Uncertain is true if the state may track more than is known here, as after an apply that did not report.
 	Uncertain bool `json:"uncertain,omitempty"`
-	// Missing says that the Secrets of the current version could not be read.
+	// Missing is true if the Secrets of the current version could not be read.
 	Missing bool `json:"missing,omitempty"`
-	// Destroyed says that a plan to destroy has nothing left to do. The state may still list objects that were deleted outside.
+	// Destroyed is true if a plan to destroy has nothing left to do. The state may still list objects that were
+	// deleted outside.
 	Destroyed bool `json:"destroyed,omitempty"`
 }
+
+// Backend says where a module keeps its state.
+type Backend struct {
+	// Type is "managed", "cloud", or the type of the module's backend block. It is empty before the first run.
+	Type string `json:"type"`
+	// Digest is a digest of the settings that say where the backend is.
+	Digest string `json:"digest,omitempty"`
+}
+
+const managedBackend = "managed"
+
+// Managed says whether driftsafe itself stores the state.
+func (b Backend) Managed() bool { return b.Type == managedBackend }
 
 // Empty says whether the state is known to track nothing that exists.
 func (l *Ledger) Empty() bool {
 	return (l.State.Resources == 0 || l.State.Destroyed) && !l.State.Uncertain && l.Journal == nil && l.Rescued == nil
-}
-
-// Acceptable says whether a person may end a pause of this reason by accepting the state as it reads.
-func Acceptable(reason string) bool {
-	return reason == string(diagnose.StateLost) || reason == string(diagnose.StateNotSaved) || reason == v1alpha1.ReasonBackendChanged
 }
 
 // Version is one stored state file.
@@ -56,7 +59,7 @@ func (l *Ledger) Current() *Version {
 	return &l.Versions[len(l.Versions)-1]
 }
 
-// AddVersion numbers v and makes it current. A run keeps only its last version, so that the versions mirrored
+// AddVersion numbers v and makes it current. A run keeps only its last version, so that the versions uploaded
 // during one apply do not push out those of earlier runs.
 func (l *Ledger) AddVersion(v Version) {
 	v.Number = 1
@@ -71,14 +74,16 @@ func (l *Ledger) AddVersion(v Version) {
 	l.Versions = l.Versions[max(0, len(l.Versions)-KeptVersions):]
 }
 
-// PushVersion makes a person's version current. A run follows, and its plan waits for approval unless it is clean.
-// The caller checks that the ledger is not Busy.
+// PushVersion makes a person's version current, and stops a check that may have read the old one. A run follows, and
+// its plan waits for approval unless it is clean. The caller makes sure that the ledger is not Leased.
 func (l *Ledger) PushVersion(v Version) {
 	l.AddVersion(v)
 	l.State = State{
-		Backend: protocol.Backend{Type: protocol.Managed}, Lineage: v.Lineage, Serial: v.Serial, Resources: v.Resources,
+		Backend: Backend{Type: managedBackend}, Lineage: v.Lineage, Serial: v.Serial, Resources: v.Resources,
 		Uncertain: v.Resources == 0, // an encrypted state does not tell
 	}
-	l.Foreign, l.Followup = true, true
-	l.Allowed, l.Waiting, l.Pause, l.Retry = nil, nil, nil, Retry{}
+	l.WrittenByOthers, l.Pushed = true, true
+	if l.RunOpen() {
+		l.Run.Stop = OutcomeSuperseded
+	}
 }

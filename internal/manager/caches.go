@@ -1,6 +1,8 @@
 package manager
 
 import (
+	"fmt"
+
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
@@ -26,15 +28,17 @@ func cacheOptions(namespaces []string) (cache.Options, error) {
 	return options, err
 }
 
-// ledgerCacheOptions configures the cache of ledgers. It is a cache of its own, since a selector applies to a whole kind.
-func ledgerCacheOptions(namespaces []string) cache.Options {
+// ledgerCacheOptions configures the cache of ledgers, previews and progress. It is a cache of its own, since a selector
+// applies to all objects of a kind.
+func ledgerCacheOptions(namespaces []string) (cache.Options, error) {
+	selector, err := labels.Parse(fmt.Sprintf("%s in (%s, %s, %s)", store.HoldsLabel, store.KindLedger, store.KindPreview, store.KindProgress))
 	options := baseCacheOptions(namespaces)
-	options.DefaultLabelSelector = labels.SelectorFromSet(labels.Set{store.HoldsLabel: string(store.KindLedger)})
-	return options
+	options.DefaultLabelSelector = selector
+	return options, err
 }
 
 func baseCacheOptions(namespaces []string) cache.Options {
-	options := cache.Options{DefaultTransform: slim}
+	options := cache.Options{DefaultTransform: dropUnusedFields}
 	if len(namespaces) > 0 {
 		options.DefaultNamespaces = map[string]cache.Config{}
 		for _, namespace := range namespaces {
@@ -44,8 +48,9 @@ func baseCacheOptions(namespaces []string) cache.Options {
 	return options
 }
 
-// slim drops what no reconciler reads. Nothing that it slims is written back, but for status, and a ledger whole.
-func slim(in any) (any, error) {
+// dropUnusedFields drops what no reconciler reads. Of what it has changed, only a status or one of the store's
+// Secrets is ever written back.
+func dropUnusedFields(in any) (any, error) {
 	object, is := in.(metav1.Object)
 	if !is {
 		return in, nil

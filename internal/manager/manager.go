@@ -60,7 +60,22 @@ func Run(ctx context.Context, restConfig *rest.Config, o Options) error {
 		return err
 	}
 	defer func() { _ = listener.Close() }()
-	if err := errors.Join(addGateway(ctx, mgr, cluster, keeper, listener, o), addControllers(mgr, cluster, o)); err != nil {
+	g, err := newGateway(ctx, cluster, o)
+	if err != nil {
+		return err
+	}
+	// The replica reads as ready meanwhile, so that a rolling update goes on and removes the replicas that it waits for.
+	err = mgr.Add(everyReplica(func(ctx context.Context) error {
+		err := awaitFormat1Replicas(ctx, cluster.API, o.Namespace)
+		if err == nil {
+			err = addControllers(mgr, cluster, o)
+		}
+		if err != nil {
+			return err
+		}
+		return g.Serve(ctx, listener, keeper.TLSConfig())
+	}))
+	if err != nil {
 		return err
 	}
 	return mgr.Start(ctx)
@@ -103,7 +118,10 @@ func newCluster(ctx context.Context, mgr ctrl.Manager, o Options) (*controllers.
 	if err != nil {
 		return nil, nil, err
 	}
-	ledgerOptions := ledgerCacheOptions(o.WatchNamespaces)
+	ledgerOptions, err := ledgerCacheOptions(o.WatchNamespaces)
+	if err != nil {
+		return nil, nil, err
+	}
 	ledgerOptions.HTTPClient, ledgerOptions.Scheme, ledgerOptions.Mapper = mgr.GetHTTPClient(), mgr.GetScheme(), mgr.GetRESTMapper()
 	ledgers, err := cache.New(mgr.GetConfig(), ledgerOptions)
 	if err != nil {
@@ -127,10 +145,10 @@ func newCluster(ctx context.Context, mgr ctrl.Manager, o Options) (*controllers.
 	return cluster, keeper, errors.Join(cluster.Index(ctx), mgr.Add(cacheRunnable{ledgers}), mgr.Add(keeper))
 }
 
-func addGateway(ctx context.Context, mgr ctrl.Manager, cluster *controllers.Cluster, keeper *certs.Keeper, listener net.Listener, o Options) error {
+func newGateway(ctx context.Context, cluster *controllers.Cluster, o Options) (*gateway.Gateway, error) {
 	defaults, err := o.defaults()
 	if err != nil {
-		return err
+		return nil, err
 	}
 	g := &gateway.Gateway{
 		API: cluster.API, Ledgers: cluster.Ledgers, Store: cluster.Store, Defaults: defaults, RetryBase: o.RetryBase,
@@ -138,7 +156,7 @@ func addGateway(ctx context.Context, mgr ctrl.Manager, cluster *controllers.Clus
 	}
 	informer, err := cluster.Ledgers.GetInformer(ctx, &corev1.Secret{})
 	if err != nil {
-		return err
+		return nil, err
 	}
 	changed := func(object any) {
 		if secret, is := object.(*corev1.Secret); is {
@@ -146,7 +164,7 @@ func addGateway(ctx context.Context, mgr ctrl.Manager, cluster *controllers.Clus
 		}
 	}
 	_, err = informer.AddEventHandler(toolscache.ResourceEventHandlerFuncs{UpdateFunc: func(_, object any) { changed(object) }, DeleteFunc: changed})
-	return errors.Join(err, mgr.Add(everyReplica(func(ctx context.Context) error { return g.Serve(ctx, listener, keeper.TLSConfig()) })))
+	return g, err
 }
 
 func addControllers(mgr ctrl.Manager, cluster *controllers.Cluster, o Options) error {

@@ -58,12 +58,12 @@ func chunked(name string, kind Kind, data []byte) *Packed {
 
 // Get reads a value that Pack prepared.
 func Get[T any](ctx context.Context, s *Store, key Key, blob ledger.Blob) (T, error) {
-	var value T
 	data, err := io.ReadAll(s.Open(ctx, key, blob))
 	if err != nil {
-		return value, err
+		var none T
+		return none, err
 	}
-	return value, unpack(data, maxValueBytes, &value)
+	return unpack[T](data)
 }
 
 // Put stores gzipped data, one chunk at a time. Nothing uses it until a saved ledger refers to the Blob; if none
@@ -157,22 +157,33 @@ func compress(plain []byte) []byte {
 	return out.Bytes()
 }
 
-func unpack[T any](data []byte, limit int64, into *T) error {
+// decompress reads up to limit bytes of gzipped data.
+func decompress(data []byte, limit int64) ([]byte, error) {
 	r, err := gzip.NewReader(bytes.NewReader(data))
 	if err != nil {
-		return fmt.Errorf("damaged data: %w", err)
+		return nil, fmt.Errorf("damaged data: %w", err)
 	}
 	plain, err := io.ReadAll(io.LimitReader(r, limit))
 	if err != nil {
-		return fmt.Errorf("damaged data: %w", err)
+		return nil, fmt.Errorf("damaged data: %w", err)
 	}
-	return json.Unmarshal(plain, into)
+	return plain, nil
+}
+
+// unpack reads a value from its gzipped JSON.
+func unpack[T any](data []byte) (T, error) {
+	var value T
+	plain, err := decompress(data, maxValueBytes)
+	if err == nil {
+		err = json.Unmarshal(plain, &value)
+	}
+	return value, err
 }
 
 // Outputs reads the ledger's root outputs.
-func (s *Store) Outputs(ctx context.Context, e *Entry) (map[string]protocol.Output, error) {
+func (s *Store) Outputs(ctx context.Context, e *Entry) (map[string]ledger.Output, error) {
 	if e.Outputs.Digest == "" {
-		return map[string]protocol.Output{}, nil
+		return map[string]ledger.Output{}, nil
 	}
-	return Get[map[string]protocol.Output](ctx, s, e.Key, e.Outputs.Blob)
+	return Get[map[string]ledger.Output](ctx, s, e.Key, e.Outputs.Blob)
 }

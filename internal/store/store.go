@@ -4,7 +4,6 @@ package store
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
@@ -15,6 +14,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
+	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/driftsafe/driftsafe/api/v1alpha1"
 	"github.com/driftsafe/driftsafe/internal/ledger"
@@ -26,6 +26,8 @@ const (
 	StateLabel = "driftsafe.dev/state"
 	// HoldsLabel says what a Secret holds, as a Kind.
 	HoldsLabel = "driftsafe.dev/holds"
+	// PreviewLabel names the preview that a Secret, a Job or a pod belongs to.
+	PreviewLabel = "driftsafe.dev/preview"
 )
 
 // Kind is what a Secret holds.
@@ -33,12 +35,14 @@ type Kind string
 
 // The kinds.
 const (
-	KindLedger  Kind = "ledger"
-	KindState   Kind = "state"
-	KindPlan    Kind = "plan"
-	KindOutputs Kind = "outputs"
-	KindInputs  Kind = "inputs"
-	KindRecord  Kind = "record"
+	KindLedger     Kind = "ledger"
+	KindState      Kind = "state"
+	KindPlan       Kind = "plan"
+	KindOutputs    Kind = "outputs"
+	KindInputs     Kind = "inputs"
+	KindTranscript Kind = "record"
+	KindPreview    Kind = "preview"
+	KindProgress   Kind = "progress"
 )
 
 const (
@@ -54,20 +58,33 @@ var ErrForeignSecret = errors.New("driftsafe did not make it; rename or delete t
 // errUnreadable says that a ledger is damaged or comes from a later release.
 var errUnreadable = errors.New("the ledger cannot be read")
 
-// Key names a state.
+// Key names the ledger of a state or, with Preview, the record of one preview of that state.
 type Key struct {
 	Namespace, State string
+	Preview          string
 }
 
 // KeyOf returns the key of a workspace's state.
-func KeyOf(ws *v1alpha1.TerraformWorkspace) Key { return Key{ws.Namespace, ws.StateName()} }
-
-// KeyOfObject returns the key of the state that a Secret or a Job is labelled with.
-func KeyOfObject(object client.Object) Key {
-	return Key{object.GetNamespace(), object.GetLabels()[StateLabel]}
+func KeyOf(ws *v1alpha1.TerraformWorkspace) Key {
+	return Key{Namespace: ws.Namespace, State: ws.StateName()}
 }
 
-func (k Key) name(kind Kind) string { return "driftsafe-" + k.State + "-" + string(kind) }
+// KeyOfObject returns the key that a Secret, a Job or a pod is labelled with.
+func KeyOfObject(object client.Object) Key {
+	labels := object.GetLabels()
+	return Key{Namespace: object.GetNamespace(), State: labels[StateLabel], Preview: labels[PreviewLabel]}
+}
+
+// WithPreview returns the key of a preview of the same state or, for "", the key of its ledger.
+func (k Key) WithPreview(name string) Key {
+	k.Preview = name
+	return k
+}
+
+func (k Key) name(kind Kind) string { return secretName(k.State, kind) }
+
+// secretName names the Secret of a kind for a state or a run.
+func secretName(owner string, kind Kind) string { return "driftsafe-" + owner + "-" + string(kind) }
 
 // Store reads and writes ledgers and their data.
 type Store struct {
@@ -78,60 +95,88 @@ type Store struct {
 func New(c client.Client) *Store { return &Store{client: c} }
 
 // Entry is a ledger as it was read. Saving it fails with a conflict if anyone has written it since.
+//
+// The Entry of a preview is a copy of the ledger with the preview's record as its Run. Saving it stores only that
+// record, so a preview can never change the ledger.
 type Entry struct {
 	*ledger.Ledger
 
-	Key    Key
+	Key Key
+	// StoredFormat is the format that the ledger had when it was read. Saving it stores the current one.
+	StoredFormat int
+
 	secret *corev1.Secret
-	// saved and blobs describe the ledger as it is stored.
+	// saved and blobs describe the entry as it is stored.
 	saved []byte
 	blobs []ledger.Blob
 }
 
 // NewEntry returns an empty ledger that is not stored yet.
 func NewEntry(key Key) *Entry {
-	return &Entry{Ledger: ledger.New(), Key: key, secret: newSecret(key, KindLedger, key.name(KindLedger))}
+	return &Entry{Ledger: ledger.New(), Key: key, StoredFormat: ledger.Format, secret: newSecret(key, KindLedger, key.name(KindLedger))}
 }
 
 // Stored says whether the ledger exists in the API server.
 func (e *Entry) Stored() bool { return e.secret.ResourceVersion != "" }
 
-// Load reads a ledger from the API server. The error of a missing one is NotFound.
+// Load reads an entry from the API server. The error of a missing one is NotFound.
 func (s *Store) Load(ctx context.Context, key Key) (*Entry, error) { return Read(ctx, s.client, key) }
 
-// Read is Load from any reader, such as a cache of ledgers.
+// Read is Load from any reader, such as a cache.
 func Read(ctx context.Context, reader client.Reader, key Key) (*Entry, error) {
-	secret := &corev1.Secret{}
-	if err := reader.Get(ctx, client.ObjectKey{Namespace: key.Namespace, Name: key.name(KindLedger)}, secret); err != nil {
+	secret, plain, err := readSecret(ctx, reader, key.Namespace, key.name(KindLedger))
+	if err != nil {
 		return nil, err
 	}
-	return decode(secret)
-}
-
-// decode reads a ledger from its Secret.
-func decode(secret *corev1.Secret) (*Entry, error) {
-	if secret.Type != secretType {
-		return nil, fmt.Errorf("the name of Secret %s is needed for a ledger, but %w", secret.Name, ErrForeignSecret)
-	}
-	e := &Entry{Ledger: &ledger.Ledger{}, Key: KeyOfObject(secret), secret: secret}
-	err := unpack(secret.Data[dataKey], maxLedgerBytes, e.Ledger)
-	if err == nil && e.Format != ledger.Format {
-		err = fmt.Errorf("it has format %d, and this release reads format %d", e.Format, ledger.Format)
-	}
-	if err == nil {
-		e.saved, err = json.Marshal(e.Ledger)
-	}
+	e := &Entry{Key: key, secret: secret}
+	e.Ledger, e.StoredFormat, err = ledger.Decode(plain)
 	if err != nil {
-		return nil, fmt.Errorf("%w from Secret %s: %w", errUnreadable, secret.Name, err)
+		return nil, unreadable(secret.Name, err)
 	}
-	e.blobs = e.Blobs()
+	if key.Preview != "" {
+		return e, e.readPreview(ctx, reader)
+	}
+	e.saved, e.blobs = plain, e.Blobs()
 	return e, nil
 }
 
-// Save stores the ledger if it changed, after those of the packed blobs that it refers to. It returns the blobs that
+// readSecret returns one of the store's Secrets that has all its data in itself, and that data.
+func readSecret(ctx context.Context, reader client.Reader, namespace, name string) (*corev1.Secret, []byte, error) {
+	secret := &corev1.Secret{}
+	if err := reader.Get(ctx, client.ObjectKey{Namespace: namespace, Name: name}, secret); err != nil {
+		return nil, nil, err
+	}
+	if secret.Type != secretType {
+		return nil, nil, fmt.Errorf("the name of Secret %s is needed for a ledger, but %w", name, ErrForeignSecret)
+	}
+	plain, err := decompress(secret.Data[dataKey], maxLedgerBytes)
+	if err != nil {
+		return nil, nil, unreadable(name, err)
+	}
+	return secret, plain, nil
+}
+
+func unreadable(secretName string, cause error) error {
+	return fmt.Errorf("%w from Secret %s: %w", errUnreadable, secretName, cause)
+}
+
+// writeSecret returns a copy of a Secret with new data, after it has created or updated it.
+func (s *Store) writeSecret(ctx context.Context, secret *corev1.Secret, plain []byte) (*corev1.Secret, error) {
+	secret = secret.DeepCopy()
+	secret.Data = map[string][]byte{dataKey: compress(plain)}
+	if secret.ResourceVersion == "" {
+		return secret, s.client.Create(ctx, secret)
+	}
+	return secret, s.client.Update(ctx, secret)
+}
+
+// Save stores the entry if it changed, after those of the packed blobs that it refers to. It returns the blobs that
 // it no longer refers to, for Drop.
 func (s *Store) Save(ctx context.Context, e *Entry, packed ...*Packed) (unused []ledger.Blob, err error) {
-	plain, err := json.Marshal(e.Ledger)
+	if e.Key.Preview != "" {
+		return nil, s.savePreview(ctx, e)
+	}
+	plain, err := ledger.Encode(e.Ledger)
 	if err != nil || slices.Equal(plain, e.saved) {
 		return nil, err
 	}
@@ -148,26 +193,33 @@ func (s *Store) Save(ctx context.Context, e *Entry, packed ...*Packed) (unused [
 			written = append(written, p.Blob)
 		}
 	}
-	secret := e.secret.DeepCopy()
-	secret.Data = map[string][]byte{dataKey: compress(plain)}
 	if current := e.Current(); current != nil {
-		metav1.SetMetaDataAnnotation(&secret.ObjectMeta, currentAnnotation, current.Blob.Name+" "+strconv.Itoa(current.Blob.Chunks))
+		metav1.SetMetaDataAnnotation(&e.secret.ObjectMeta, currentAnnotation, current.Blob.Name+" "+strconv.Itoa(current.Blob.Chunks))
 	}
-	if e.Stored() {
-		err = s.client.Update(ctx, secret)
-	} else {
-		err = s.client.Create(ctx, secret)
-	}
+	secret, err := s.writeSecret(ctx, e.secret, plain)
 	if IsConflict(err) {
-		// Only a refusal proves that the write did not happen; after any other error the blobs may be in use.
+		// Only a refusal proves that the write did not happen. After any other error, the blobs may be in use.
 		return nil, errors.Join(err, s.Drop(ctx, e.Key, written...))
 	}
 	if err != nil {
 		return nil, err
 	}
+	e.logTransitions(ctx)
 	unused = slices.DeleteFunc(e.blobs, func(b ledger.Blob) bool { return contains(blobs, b) })
 	e.secret, e.saved, e.blobs = secret, plain, blobs
 	return unused, nil
+}
+
+// logTransitions writes one line for each transition that has just been saved.
+func (e *Entry) logTransitions(ctx context.Context) {
+	for _, t := range e.NewTransitions {
+		logger := log.FromContext(ctx).WithValues("state", e.Key.Namespace+"/"+e.Key.State, "event", t.Event, "from", t.From, "to", t.To, "lastRun", e.LastRun)
+		if t.EndedApproval != "" {
+			logger = logger.WithValues("endedApproval", t.EndedApproval)
+		}
+		logger.Info("Transition")
+	}
+	e.NewTransitions = nil
 }
 
 // Commit is Save followed by Drop.

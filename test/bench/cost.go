@@ -78,7 +78,7 @@ func writes(b *bench) {
 	count := func(title string, act func()) {
 		before, stored := b.apiWrites(), b.storedBytes()
 		act()
-		b.Record(b.Workspace("app").LastRun().Name)
+		b.Transcript(b.Workspace("app").LastRun().Name)
 		b.quiet()
 		after := b.apiWrites()
 		after["terraformworkspaces"]-- // the benchmark's own

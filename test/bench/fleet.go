@@ -13,6 +13,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	api "github.com/driftsafe/driftsafe/api/v1alpha1"
+	"github.com/driftsafe/driftsafe/internal/manager/policy"
 	"github.com/driftsafe/driftsafe/internal/store"
 	sc "github.com/driftsafe/driftsafe/test/scenario"
 )
@@ -51,10 +52,10 @@ func (b *bench) settle(n int) {
 	b.each(n-1, 8, func(i int) error {
 		ws := b.Build(named("app", i), sc.Files(tenIDs))
 		entry, run := store.NewEntry(store.KeyOf(ws)), *settled.Run
-		run.Name, run.Spec.Workspace, run.Spec.StateName = ws.Name+"-1-copy", ws.Name, ws.Name
+		run.Name, run.Workspace = ws.Name+"-1-copy", ws.Name
 		*entry.Ledger = *settled
 		entry.Run, entry.LastRun = &run, run.Name
-		record := &api.WorkspaceRun{Spec: run.Spec, ObjectMeta: metav1.ObjectMeta{
+		record := &api.WorkspaceRun{Spec: policy.RunSpec(&run, ws.Name), ObjectMeta: metav1.ObjectMeta{
 			Namespace: b.Namespace, Name: run.Name, Labels: map[string]string{api.WorkspaceLabel: ws.Name},
 		}}
 		// The manager fills in the status of both.

@@ -53,7 +53,7 @@ func (w *subject) answer(ws *api.TerraformWorkspace, edits ...sc.Edit) error {
 // reported, and otherwise approves the plan.
 func (w *subject) resolve(ws *api.TerraformWorkspace) error {
 	l, err := w.ledger()
-	if err != nil || l.Busy() || l.LastRun != ws.Status.LastRun {
+	if err != nil || l.RunOpen() || l.LastRun != ws.Status.LastRun {
 		return err
 	}
 	tracked, untracked, err := w.compare(l)

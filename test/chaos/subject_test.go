@@ -108,7 +108,7 @@ func (w *subject) runner() (*corev1.Pod, error) {
 		if err != nil {
 			return err
 		}
-		if !l.Busy() || l.Run.Pod == nil {
+		if !l.RunOpen() || l.Run.Pod == nil {
 			return violated("an apply is under way, but no run is open")
 		}
 		if err = w.Client.Get(w.Ctx, w.Key(l.Run.Pod.Name), pod); err == nil && pod.Status.Phase != corev1.PodRunning {

@@ -130,18 +130,18 @@ func (w *Workspace) State() string {
 	return string(state)
 }
 
-// Record returns the log and plan of a finished run, once they are stored.
-func (s *Scenario) Record(run string) (record store.Record) {
+// Transcript returns the log and plan of a finished run, once they are stored.
+func (s *Scenario) Transcript(run string) (transcript store.Transcript) {
 	s.T.Helper()
-	s.Until("run "+run+" has a record", &corev1.SecretList{}, func() bool {
+	s.Until("run "+run+" has a transcript", &corev1.SecretList{}, func() bool {
 		var err error
-		record, err = store.New(s.Client).Record(s.Ctx, s.Namespace, run)
+		transcript, err = store.New(s.Client).Transcript(s.Ctx, s.Namespace, run)
 		return err == nil
 	})
-	return record
+	return transcript
 }
 
-// HelmRevisions counts the installs and upgrades that Helm has on record in the namespace.
+// HelmRevisions counts the installs and upgrades that Helm has on transcript in the namespace.
 func (s *Scenario) HelmRevisions() int {
 	s.T.Helper()
 	var secrets corev1.SecretList

@@ -10,6 +10,7 @@ cluster:
 nodeLeases:
   - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [get]}
 ownNamespace:
+  - {apiGroups: [""], resources: [pods], verbs: [list]}
   - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [create]}
   - {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [driftsafe], verbs: [get, update]}
   - {apiGroups: [""], resources: [secrets], verbs: [create]}

@@ -20,7 +20,8 @@ spec:
   template:
     metadata:
       labels:
-        {{- merge (include "driftsafe.labels" . | fromYaml) .Values.podLabels | toYaml | nindent 8 }}
+        {{- /* The manager migrates no ledger while one of its pods lacks the label driftsafe.dev/format. */}}
+        {{- merge (dict "driftsafe.dev/format" "2") (include "driftsafe.labels" . | fromYaml) .Values.podLabels | toYaml | nindent 8 }}
       {{- if or $files .Values.podAnnotations }}
       annotations:
         {{- merge (dict "driftsafe.dev/files-checksum" (sha256sum $files)) .Values.podAnnotations | toYaml | nindent 8 }}

@@ -884,6 +884,25 @@ spec:
             description: Status is what driftsafe last saw. It holds no attribute
               values.
             properties:
+              approval:
+                description: Approval is the approval that is recorded and has not
+                  ended.
+                properties:
+                  plan:
+                    description: Plan is the id that was approved.
+                    type: string
+                  user:
+                    description: |-
+                      User comes from the driftsafe.dev/approved-by annotation, which the chart's admission policy verifies.
+                      It is empty for an approval without one, such as a commit.
+                    type: string
+                  via:
+                    description: Via is Annotation or Spec.
+                    type: string
+                required:
+                - plan
+                - via
+                type: object
               conditions:
                 description: Conditions are Ready, Reconciling, Stalled, Drifted and
                   Inconsistent.
@@ -1036,9 +1055,14 @@ spec:
                   describe.
                 format: int64
                 type: integer
+              phase:
+                description: |-
+                  Phase is where the workspace is in its lifecycle: Settled, RunOwed, Running, AwaitingApproval, AwaitingWindow,
+                  DriftReported, BackingOff, AwaitingLock or Paused. The conditions also say what keeps it from going on.
+                type: string
               plan:
-                description: Plan is the plan that waits. It has no id if it cannot
-                  be approved.
+                description: Plan is the plan that waits, or that is approved and
+                  about to be applied. It has no id if it cannot be approved.
                 properties:
                   add:
                     description: Add counts resources to create.

@@ -39,12 +39,12 @@ func (g *Gateway) claim(c *call) error {
 		switch run := entry.Run; {
 		case run == nil || run.JobName != jobName:
 			return errForbidden
-		case run.Pod != nil && (run.Pod.UID != pod.UID || !holds(run.Pod, claim.Credential)):
+		case run.Pod != nil && (run.Pod.UID != pod.UID || !hasCredential(run.Pod, claim.Credential)):
 			return errForbidden
-		case !entry.Busy():
+		case !entry.RunOpen():
 			return errClosed
 		default:
-			run.Pod, run.PodName = &pod, pod.Name
+			run.Pod = &pod
 			if run.Launched.IsZero() {
 				run.Launched = time.Now()
 			}
@@ -59,7 +59,7 @@ func (g *Gateway) next(c *call) error {
 	defer stop()
 	timeout := time.After(pollTime)
 	bound := func(entry *store.Entry) error {
-		if !entry.Busy() || !holds(entry.Run.Pod, c.token) {
+		if !entry.RunOpen() || !hasCredential(entry.Run.Pod, c.token) {
 			return errClosed
 		}
 		return nil
@@ -71,7 +71,7 @@ func (g *Gateway) next(c *call) error {
 			return err
 		case bound(entry) == nil:
 			return g.assign(c, bound)
-		case entry.Warm == nil || !holds(&entry.Warm.Pod, c.token):
+		case entry.Warm == nil || !hasCredential(&entry.Warm.Pod, c.token):
 			return errClosed
 		}
 		select {
@@ -104,12 +104,33 @@ func (g *Gateway) assign(c *call, bind func(*store.Entry) error) error {
 		if _, obstructed := errors.AsType[*policy.Obstacle](err); err != nil && !obstructed {
 			return nil, err
 		}
-		run.Step, run.Steps = protocol.Step{}, nil // a repeated claim begins again
-		assignment = protocol.Assignment{Run: run.Name}
-		if assignment.Step = policy.Begin(ws, entry.Ledger, err == nil && resolved.Digest == run.Inputs.Digest, time.Now()); !entry.Busy() {
+		var claim policy.Claim
+		if err == nil {
+			claim = policy.Claim{Digests: resolved.Digests(entry.DigestKey, entry.DigestRule), Environment: resolved.Environment(entry.DigestKey)}
+		}
+		assignment = protocol.Assignment{Run: run.Name, Step: wireStep(policy.Begin(ws, entry.Ledger, claim, time.Now()))}
+		if !entry.RunOpen() {
 			return nil, nil
 		}
-		return g.equip(&assignment, ws, entry, resolved)
+		if !resolved.IsDestroyCopy {
+			resolved.Module.Source.Pin = run.Source.Pin
+		}
+		run.UsesDestroyInputs = resolved.IsDestroyCopy
+		g.fillAssignment(&assignment, ws, entry, resolved)
+		if !needsDestroyCopy(ws, entry.Ledger, claim.Credentials) {
+			return nil, nil
+		}
+		packed, err := store.Pack(entry.Key, store.KindInputs, resolved.Module)
+		if err != nil {
+			return nil, err
+		}
+		run.NewDestroyInputs = &ledger.DestroyInputs{Inputs: run.Inputs, Credentials: claim.Credentials, Module: packed.Blob}
+		if old := entry.DestroyInputs; old != nil && old.Inputs == run.Inputs {
+			run.NewDestroyInputs.Source = old.Source // only the credentials are new
+		} else {
+			assignment.KeepSource = resolved.Module.Source.Files == nil
+		}
+		return []*store.Packed{packed}, nil
 	})
 	if err != nil {
 		return err
@@ -117,33 +138,27 @@ func (g *Gateway) assign(c *call, bind func(*store.Entry) error) error {
 	return answer(c, assignment)
 }
 
-// equip fills in an assignment, and starts the copy of its inputs if a destroy on deletion will need one.
-func (g *Gateway) equip(a *protocol.Assignment, ws *v1alpha1.TerraformWorkspace, entry *store.Entry, resolved inputs.Resolved) ([]*store.Packed, error) {
+// fillAssignment adds everything but the step to an assignment.
+func (g *Gateway) fillAssignment(a *protocol.Assignment, ws *v1alpha1.TerraformWorkspace, entry *store.Entry, resolved inputs.Resolved) {
 	run := entry.Run
-	if a.Module, run.FromKept = resolved.Module, resolved.Kept; !resolved.Kept {
-		a.Module.Source.Pin = run.Source.Pin
-	}
-	if remote := a.Module.Source.Remote; remote != nil {
-		remote.Ref = cmp.Or(run.Spec.Ref, remote.Ref)
+	a.Module = wireModule(resolved)
+	if remote := a.Module.Source.Remote; remote != nil && run.Preview != nil {
+		remote.Ref = cmp.Or(run.Preview.Ref, remote.Ref)
 	}
 	a.Tools = protocol.Tools{
 		Engine:    g.Defaults.request(policy.ChooseEngine(ws, entry.Ledger, g.Defaults.Engine)),
 		CLIConfig: g.Defaults.CLIConfig, ProviderMirror: g.Defaults.ProviderMirror,
 	}
-	a.DigestKey, a.Locked = entry.DigestKey, entry.Pins.Locked
+	a.DigestKey, a.Locked = entry.DigestKey, protocol.Locked(entry.Pins.Providers)
 	a.HasState, a.HasRescue = entry.Current() != nil, entry.PushesRescued(run)
 	a.PlanTimeout, a.ApplyTimeout = ws.Spec.Runner.PlanTimeout.Duration, ws.Spec.Runner.ApplyTimeout.Duration
+}
 
-	kept := resolved.Kept || entry.Kept != nil && entry.Kept.Inputs == run.Inputs
-	if ws.Spec.DeletionPolicy != v1alpha1.DeletionDestroy || kept || ws.DeletionTimestamp != nil || run.Spec.Trigger == v1alpha1.TriggerPreview {
-		return nil, nil
-	}
-	packed, err := store.Pack(entry.Key, store.KindInputs, a.Module)
-	if err != nil {
-		return nil, err
-	}
-	run.Keep, a.KeepSource = &ledger.Kept{Inputs: run.Inputs, Module: packed.Blob}, a.Module.Source.Files == nil
-	return []*store.Packed{packed}, nil
+// needsDestroyCopy says whether a destroy on deletion would need the open run's inputs, and has no copy of them yet.
+func needsDestroyCopy(ws *v1alpha1.TerraformWorkspace, l *ledger.Ledger, credentials string) bool {
+	old := l.DestroyInputs
+	hasCopy := old != nil && old.Inputs == l.Run.Inputs && old.Credentials == credentials
+	return ws.Spec.DeletionPolicy == v1alpha1.DeletionDestroy && !hasCopy && ws.DeletionTimestamp == nil && l.Run.Preview == nil
 }
 
 // request returns the operator's settings for an engine, at a version or else at the default one.

@@ -84,7 +84,8 @@ func (g *Gateway) admit(c *call, serve func() error) error {
 		l.mu.Lock()
 		defer l.mu.Unlock()
 		token.active--
-		if token.known = token.known || err == nil; errors.Is(err, errForbidden) || errors.Is(err, errUnauthenticated) {
+		token.known = token.known || err == nil
+		if errors.Is(err, errForbidden) || errors.Is(err, errUnauthenticated) {
 			address.rate.Allow()
 		}
 	}()
@@ -97,34 +98,46 @@ func hash(credential string) []byte {
 	return sum[:]
 }
 
-// holds says whether the credential is the pod's.
-func holds(pod *ledger.Pod, credential string) bool {
+// hasCredential says whether the credential is the pod's.
+func hasCredential(pod *ledger.Pod, credential string) bool {
 	return pod != nil && subtle.ConstantTimeCompare(pod.Credential, hash(credential)) == 1
 }
 
 // authorize checks that the call comes from the runner of the run that it names, and that the run is open.
 func authorize(c *call, entry *store.Entry) error {
 	switch run := entry.Run; {
-	case run == nil || !holds(run.Pod, c.token) || run.Name != c.PathValue("run"):
+	case run == nil || !hasCredential(run.Pod, c.token) || run.Name != c.PathValue("run"):
 		return errForbidden
-	case !entry.Busy():
+	case !entry.RunOpen():
 		return errClosed
-	case !run.Started:
+	case !run.Started():
 		return errForbidden
 	}
 	return nil
 }
 
-// authorized loads the ledger of a call that authorize accepts.
-func (g *Gateway) authorized(c *call) (*store.Entry, error) {
-	entry, err := g.load(c, g.API)
+// authorized loads the entry of the call's run, which is the ledger or a preview's record, and authorizes the call.
+// It sets the call's key to that entry's.
+func (g *Gateway) authorized(c *call, from client.Reader) (*store.Entry, error) {
+	c.key.Preview = ""
+	entry, err := g.load(c, from)
 	if err != nil {
+		return nil, err
+	}
+	err = authorize(c, entry)
+	name := c.PathValue("run")
+	if !errors.Is(err, errForbidden) || len(validation.IsDNS1123Subdomain(name)) > 0 {
+		return entry, err
+	}
+	c.key.Preview = name
+	if entry, err = g.load(c, from); err != nil {
 		return nil, err
 	}
 	return entry, authorize(c, entry)
 }
 
-// identify returns the pod that the call's projected token belongs to, and the name of that pod's Job.
+// identify returns the pod that the call's projected token belongs to, and the name of that pod's Job. For the pod of a
+// preview, it sets the call's key to that preview's.
 func (g *Gateway) identify(c *call) (pod ledger.Pod, jobName string, err error) {
 	review := &authenticationv1.TokenReview{Spec: authenticationv1.TokenReviewSpec{Token: c.token, Audiences: []string{protocol.Audience}}}
 	if err := g.API.Create(c.Context(), review); err != nil {
@@ -146,5 +159,6 @@ func (g *Gateway) identify(c *call) (pod ledger.Pod, jobName string, err error) 
 	if string(object.UID) != uids[0] || owner == nil || owner.Kind != "Job" {
 		return pod, "", errForbidden
 	}
+	c.key.Preview = object.Labels[store.PreviewLabel]
 	return ledger.Pod{Name: object.Name, UID: uids[0], Node: object.Spec.NodeName}, owner.Name, nil
 }

@@ -24,18 +24,31 @@ func (g *Gateway) getRescue(c *call) error {
 }
 
 func (g *Gateway) getVersion(c *call, pick func(*ledger.Ledger) *ledger.Version) error {
-	entry, err := g.authorized(c)
+	entry, err := g.authorized(c, g.API)
 	if err != nil {
 		return err
 	}
-	if version := pick(entry.Ledger); version != nil {
-		return g.send(c, version.Blob)
+	version := pick(entry.Ledger)
+	if version == nil {
+		c.reply.WriteHeader(http.StatusNoContent)
+		return nil
 	}
-	c.reply.WriteHeader(http.StatusNoContent)
-	return nil
+	err = g.send(c, version.Blob)
+	if _, missing := errors.AsType[*refusal](err); !missing {
+		return err
+	}
+	// An apply beside a preview may just have replaced that version. The runner then asks again.
+	entry, loadErr := g.load(c, g.API)
+	if loadErr != nil {
+		return loadErr
+	}
+	if now := pick(entry.Ledger); now == nil || now.Blob.Name != version.Blob.Name {
+		return errBusy
+	}
+	return err
 }
 
-// send answers with a blob. It never passes off a part for the whole.
+// send answers with a blob. If it cannot send all of it, it breaks the connection.
 func (g *Gateway) send(c *call, blob ledger.Blob) error {
 	sent, err := io.Copy(c.reply, g.Store.Open(c.Context(), c.key, blob))
 	if err != nil && sent > 0 {
@@ -49,12 +62,12 @@ func (g *Gateway) send(c *call, blob ledger.Blob) error {
 
 // getSource answers with the stored copy of the source, or relays the Flux artifact that the run is pinned to.
 func (g *Gateway) getSource(c *call) error {
-	entry, err := g.authorized(c)
+	entry, err := g.authorized(c, g.API)
 	if err != nil {
 		return err
 	}
-	if entry.Run.FromKept && entry.Kept != nil && entry.Kept.Source.Chunks > 0 {
-		return g.send(c, entry.Kept.Source)
+	if entry.Run.UsesDestroyInputs && entry.DestroyInputs != nil && entry.DestroyInputs.Source.Chunks > 0 {
+		return g.send(c, entry.DestroyInputs.Source)
 	}
 	ws, err := g.workspace(c, entry.Run)
 	if err != nil {

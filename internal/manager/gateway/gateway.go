@@ -1,4 +1,4 @@
-// Package gateway is the HTTPS endpoint that runners call, on every replica of the manager. It holds nothing between
+// Package gateway is the HTTPS endpoint that runners call, on every replica of the manager. It keeps nothing between
 // requests: each one reads the ledger, asks the policy, and saves the ledger by compare-and-swap before it answers.
 package gateway
 
@@ -44,8 +44,8 @@ type Gateway struct {
 	watchers watchers
 	// large counts the large bodies in memory.
 	large atomic.Int32
-	// chores counts the work that goes on after an answer.
-	chores sync.WaitGroup
+	// background counts the work that goes on after an answer.
+	background sync.WaitGroup
 }
 
 // Defaults is the operator's choice of tools.
@@ -62,6 +62,7 @@ type call struct {
 	*http.Request
 
 	reply http.ResponseWriter
+	// key is that of the ledger, until the call turns out to be a preview's.
 	key   store.Key
 	token string
 }
@@ -135,7 +136,7 @@ func (g *Gateway) Serve(ctx context.Context, listener net.Listener, config *tls.
 		IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 32 << 10,
 		BaseContext: func(net.Listener) context.Context { return ctx },
 	}
-	defer g.chores.Wait()
+	defer g.background.Wait()
 	// Runners repeat their calls, so nothing is gained by letting one finish.
 	defer context.AfterFunc(ctx, func() { _ = server.Close() })()
 	if err := server.ServeTLS(listener, "", ""); !errors.Is(err, http.ErrServerClosed) {
@@ -154,7 +155,8 @@ func (g *Gateway) update(c *call, entry *store.Entry, edit change) error {
 	backoff.Steps = 10
 	return retry.OnError(backoff, store.IsConflict, func() (err error) {
 		e := entry
-		if entry = nil; e == nil {
+		entry = nil
+		if e == nil {
 			if e, err = g.load(c, g.API); err != nil {
 				return err
 			}
@@ -171,6 +173,9 @@ func (g *Gateway) update(c *call, entry *store.Entry, edit change) error {
 
 func (g *Gateway) load(c *call, from client.Reader) (*store.Entry, error) {
 	entry, err := store.Read(c.Context(), from, c.key)
+	if errors.Is(err, ledger.ErrNewerFormat) {
+		return nil, err // the runner tries again, and reaches a replica of the later release
+	}
 	if apierrors.IsNotFound(err) || store.IsUnusable(err) {
 		return nil, errForbidden
 	}
@@ -183,7 +188,7 @@ func (g *Gateway) drop(c *call, blobs ...ledger.Blob) {
 		return
 	}
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(c.Context()), 20*time.Second)
-	g.chores.Go(func() {
+	g.background.Go(func() {
 		defer cancel()
 		if err := g.Store.Drop(ctx, c.key, blobs...); err != nil {
 			log.FromContext(ctx).Error(err, "Could not delete unused data", "namespace", c.key.Namespace, "state", c.key.State)
@@ -194,11 +199,11 @@ func (g *Gateway) drop(c *call, blobs ...ledger.Blob) {
 // workspace reads the open run's workspace. One that is gone reads as an empty spec, which lets no apply start.
 func (g *Gateway) workspace(c *call, run *ledger.Run) (*v1alpha1.TerraformWorkspace, error) {
 	ws := &v1alpha1.TerraformWorkspace{}
-	err := g.API.Get(c.Context(), client.ObjectKey{Namespace: c.key.Namespace, Name: run.Spec.Workspace}, ws)
+	err := g.API.Get(c.Context(), client.ObjectKey{Namespace: c.key.Namespace, Name: run.Workspace}, ws)
 	if apierrors.IsNotFound(err) || err == nil && ws.StateName() != c.key.State {
 		ws = &v1alpha1.TerraformWorkspace{}
-		ws.Namespace, ws.Name, ws.Spec.StateName = c.key.Namespace, run.Spec.Workspace, c.key.State
-		policy.Disown(run)
+		ws.Namespace, ws.Name, ws.Spec.StateName = c.key.Namespace, run.Workspace, c.key.State
+		policy.Supersede(run)
 		return ws, nil
 	}
 	return ws, err

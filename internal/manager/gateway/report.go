@@ -20,7 +20,7 @@ import (
 
 // report takes the facts of a step and answers with the next step.
 func (g *Gateway) report(c *call) error {
-	first, err := g.authorized(c)
+	first, err := g.authorized(c, g.API)
 	if err != nil && !errors.Is(err, errClosed) {
 		return err
 	}
@@ -44,7 +44,7 @@ func (g *Gateway) report(c *call) error {
 		switch {
 		case errors.Is(err, errForbidden):
 			return nil, err
-		case report.Number == run.Step.Number-1 && (err == nil || run.Step.Kind == protocol.StepExit):
+		case report.Number == run.Step.Number-1 && (err == nil || run.Step.Kind == ledger.StepExit):
 			return nil, nil // the runner missed the answer
 		case err != nil:
 			return nil, err
@@ -55,64 +55,58 @@ func (g *Gateway) report(c *call) error {
 		if err != nil {
 			return nil, err
 		}
-		if facts, packed, err = g.gather(c, entry, &report); err != nil {
+		if facts, packed, err = g.gatherFacts(c, entry, &report); err != nil {
 			return nil, err
 		}
 		if refused != nil {
-			policy.Unwritable(ws, entry.Ledger, facts, policy.Refused(refused.Error()))
+			policy.PauseUnwritable(ws, entry.Ledger, facts, policy.RefusalCause(refused.Error()))
 			return nil, nil
 		}
-		if policy.Advance(ws, entry.Ledger, facts).Kind == protocol.StepApply && run.Backend.Type == protocol.Managed {
+		if policy.Advance(ws, entry.Ledger, facts).Kind == ledger.StepApply && run.Backend.Managed() {
 			err = g.Store.CanPut(c.Context(), c.key)
 		}
 		return packed, err
 	}
-	if err = g.update(c, first, advance); apierrors.IsForbidden(err) {
+	err = g.update(c, first, advance)
+	if apierrors.IsForbidden(err) {
 		refused = err
 		err = g.update(c, nil, advance)
 	}
 	if err != nil {
 		return err
 	}
-	if run.Step.Kind == protocol.StepExit {
-		g.record(c, run, &report, facts.Allowed)
+	if run.Step.Kind == ledger.StepExit {
+		g.storeTranscript(c, run, &report, facts.Allowed)
 	}
-	return answer(c, run.Step)
+	return answer(c, wireStep(run.Step))
 }
 
-// gather packs what the report brings, and reads the plans that the ledger refers to.
-func (g *Gateway) gather(c *call, entry *store.Entry, report *protocol.Report) (facts policy.Facts, packed []*store.Packed, err error) {
-	facts = policy.Facts{Report: report, Now: time.Now(), RetryBase: g.RetryBase, Outputs: ledger.Outputs{TooLarge: report.OutputsTooLarge}}
+// gatherFacts packs what the report brings, and reads the stored data that the ledger refers to.
+func (g *Gateway) gatherFacts(c *call, entry *store.Entry, reported *protocol.Report) (facts policy.Facts, packed []*store.Packed, err error) {
+	report := *reported
+	report.Plan = policy.BindToEnvironment(report.Plan, entry.Ledger)
+	facts = policy.Facts{Report: &report, Now: time.Now(), RetryBase: g.RetryBase}
 	if report.Plan != nil && !report.Plan.Empty() {
-		p, err := store.Pack(c.key, store.KindPlan, report.Plan)
+		p, err := store.Pack(entry.Key, store.KindPlan, report.Plan)
 		if err != nil {
 			return facts, nil, err
 		}
 		facts.Plan, packed = p.Blob, append(packed, p)
 	}
-	if len(report.Outputs) > 0 {
-		data, err := json.Marshal(report.Outputs)
-		if err != nil {
-			return facts, nil, err
-		}
-		if facts.Outputs.Digest = plan.Digest(entry.DigestKey, string(data)); facts.Outputs.Digest == entry.Outputs.Digest {
-			facts.Outputs = entry.Outputs
-		} else {
-			p, err := store.Pack(c.key, store.KindOutputs, report.Outputs)
-			if err != nil {
-				return facts, nil, err
-			}
-			facts.Outputs.Blob, packed = p.Blob, append(packed, p)
-		}
+	outputs, packedOutputs, err := packOutputs(entry, &report)
+	if err != nil {
+		return facts, nil, err
 	}
+	facts.Outputs, packed = outputs, append(packed, packedOutputs)
+
 	var errs []error
 	read := func(blob ledger.Blob) *plan.Plan {
-		p, err := store.Get[*plan.Plan](c.Context(), g.Store, c.key, blob)
+		p, err := store.Get[*plan.Plan](c.Context(), g.Store, entry.Key, blob)
 		errs = append(errs, client.IgnoreNotFound(err)) // the policy does without a plan that someone deleted
 		return p
 	}
-	if entry.Waiting != nil {
-		facts.Waiting = read(entry.Waiting.Plan)
+	if shown := entry.Phase.Unfinished().Shown; shown != nil {
+		facts.Shown = read(shown.Blob)
 	}
 	if entry.Allowed != nil {
 		facts.Allowed = read(entry.Allowed.Plan)
@@ -120,51 +114,49 @@ func (g *Gateway) gather(c *call, entry *store.Entry, report *protocol.Report) (
 	if entry.Journal != nil {
 		facts.Journal = read(entry.Journal.Plan)
 	}
+	if entry.Journal != nil && report.Plan != nil {
+		progress, err := store.ReadProgress(c.Context(), g.API, entry.Key)
+		facts.Progress, errs = &progress.Progress, append(errs, err)
+	}
 	return facts, packed, errors.Join(errs...)
 }
 
-// record keeps the log and plan of a run that has ended. The run's outcome does not depend on it.
-func (g *Gateway) record(c *call, run *ledger.Run, report *protocol.Report, allowed *plan.Plan) {
-	record := store.Record{Log: report.Log[max(0, len(report.Log)-2*protocol.MaxLogBytes):], Plan: report.Plan}
+// packOutputs prepares the report's outputs to be stored. It packs nothing if the ledger has the same ones already.
+func packOutputs(entry *store.Entry, report *protocol.Report) (ledger.Outputs, *store.Packed, error) {
+	if len(report.Outputs) == 0 {
+		return ledger.Outputs{TooLarge: report.OutputsTooLarge}, nil, nil
+	}
+	values := make(map[string]ledger.Output, len(report.Outputs))
+	for name, output := range report.Outputs {
+		values[name] = ledger.Output(output)
+	}
+	data, err := json.Marshal(values)
+	if err != nil {
+		return ledger.Outputs{}, nil, err
+	}
+	digest := plan.Digest(entry.DigestKey, string(data))
+	if digest == entry.Outputs.Digest {
+		return entry.Outputs, nil, nil
+	}
+	packed, err := store.Pack(entry.Key, store.KindOutputs, values)
+	if err != nil {
+		return ledger.Outputs{}, nil, err
+	}
+	return ledger.Outputs{Blob: packed.Blob, Digest: digest}, packed, nil
+}
+
+// storeTranscript keeps the log and plan of a run that has ended. The run's outcome does not depend on it.
+func (g *Gateway) storeTranscript(c *call, run *ledger.Run, report *protocol.Report, allowed *plan.Plan) {
+	transcript := store.Transcript{Log: report.Log[max(0, len(report.Log)-2*protocol.MaxLogBytes):], Plan: report.Plan}
 	if run.Applies > 0 && (report.Plan == nil || report.Plan.Empty()) {
-		record.Plan = allowed
+		transcript.Plan = allowed
 	}
 	object := &v1alpha1.WorkspaceRun{}
 	err := g.API.Get(c.Context(), client.ObjectKey{Namespace: c.key.Namespace, Name: run.Name}, object)
-	if err == nil && run.ShownBy(object) {
-		err = g.Store.PutRecord(c.Context(), c.key, object, record)
+	if err == nil && store.Shows(object, run) {
+		err = g.Store.PutTranscript(c.Context(), c.key, object, transcript)
 	}
 	if client.IgnoreNotFound(err) != nil {
 		log.FromContext(c.Context()).Error(err, "Could not store a run's log", "namespace", c.key.Namespace, "run", run.Name)
 	}
-}
-
-// heartbeat records an apply's progress, and tells the runner whether to stop. One without news costs no API call.
-func (g *Gateway) heartbeat(c *call) error {
-	entry, err := g.load(c, g.Ledgers)
-	if err != nil || authorize(c, entry) != nil {
-		if entry, err = g.authorized(c); err != nil {
-			return err
-		}
-	}
-	beat, err := decode[protocol.Heartbeat](c)
-	if err != nil {
-		return err
-	}
-	var reply protocol.HeartbeatReply
-	// A cached ledger may not show the apply yet, and ids must not be taken for recorded.
-	if len(beat.Created) > 0 {
-		entry = nil
-	}
-	err = g.update(c, entry, func(entry *store.Entry) ([]*store.Packed, error) {
-		if err := authorize(c, entry); err != nil {
-			return nil, err
-		}
-		reply = policy.Beat(entry.Ledger, beat, time.Now())
-		return nil, nil
-	})
-	if err != nil {
-		return err
-	}
-	return answer(c, reply)
 }

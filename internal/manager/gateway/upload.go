@@ -12,7 +12,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
-	"github.com/driftsafe/driftsafe/internal/diagnose"
 	"github.com/driftsafe/driftsafe/internal/ledger"
 	"github.com/driftsafe/driftsafe/internal/manager/policy"
 	"github.com/driftsafe/driftsafe/internal/protocol"
@@ -23,13 +22,13 @@ import (
 const lastResortBytes = 700 << 10
 
 func (g *Gateway) putState(c *call) error {
-	return g.putVersion(c, policy.Mirror)
+	return g.putVersion(c, policy.AddUploadedVersion)
 }
 
 func (g *Gateway) putRescue(c *call) error {
 	return g.putVersion(c, func(l *ledger.Ledger, v ledger.Version) error {
-		l.Rescued, l.Run.Reason = &v, string(diagnose.StateNotSaved)
-		l.Run.Message = "The backend did not take the state. A copy is safe in the cluster, and the runner keeps trying to push it. Make the backend reachable and writable."
+		l.Rescued = &v
+		policy.ReportUnsavedState(l.Run, "The backend did not take the state. A copy is safe in the cluster, and the runner keeps trying to push it. Make the backend reachable and writable.")
 		return nil
 	})
 }
@@ -94,7 +93,7 @@ func (g *Gateway) upload(c *call, u upload) error {
 		}
 		return &refusal{http.StatusConflict, u.otherwise}
 	}
-	entry, err := g.load(c, g.API)
+	entry, err := g.authorized(c, g.API)
 	if err == nil {
 		err = check(entry)
 	}
@@ -122,14 +121,13 @@ func (g *Gateway) upload(c *call, u upload) error {
 
 // cannotStore shows on the run that its state is not safe, and tells the runner so.
 func (g *Gateway) cannotStore(c *call, cause error) error {
-	why := policy.Refused(cause.Error())
+	why := policy.RefusalCause(cause.Error())
 	err := g.update(c, nil, func(entry *store.Entry) ([]*store.Packed, error) {
 		if err := authorize(c, entry); err != nil {
 			return nil, err
 		}
-		entry.Run.Reason = string(diagnose.StateNotSaved)
-		entry.Run.Message = "The state cannot be stored: " + why + ". The apply is interrupted, and pod " + entry.Run.PodName +
-			" holds the only copy and keeps trying. Make room for Secrets, and do not delete that pod."
+		policy.ReportUnsavedState(entry.Run, "The state cannot be stored: "+why+". The apply is interrupted, and pod "+entry.Run.Pod.Name+
+			" holds the only copy and keeps trying. Make room for Secrets, and do not delete that pod.")
 		return nil, nil
 	})
 	return errors.Join(&refusal{http.StatusInsufficientStorage, why}, err)
@@ -137,16 +135,16 @@ func (g *Gateway) cannotStore(c *call, cause error) error {
 
 func (g *Gateway) putSource(c *call) error {
 	return g.upload(c, upload{
-		allowed: func(run *ledger.Run) bool { return run.Keep != nil }, otherwise: "the run keeps no copy of its source",
+		allowed: func(run *ledger.Run) bool { return run.NewDestroyInputs != nil }, otherwise: "the run keeps no copy of its source",
 		receive: func() (ledger.Blob, error) {
 			blob, err := g.Store.Put(c.Context(), c.key, store.KindInputs, c.Body)
 			if apierrors.IsForbidden(err) {
-				err = &refusal{http.StatusConflict, "the copy of the source cannot be stored: " + policy.Refused(err.Error())}
+				err = &refusal{http.StatusConflict, "the copy of the source cannot be stored: " + policy.RefusalCause(err.Error())}
 			}
 			return blob, err
 		},
 		refer: func(l *ledger.Ledger, blob ledger.Blob) error {
-			l.Run.Keep.Source = blob
+			l.Run.NewDestroyInputs.Source = blob
 			return nil
 		},
 	})

@@ -37,7 +37,8 @@ func TestAStateIsRecordedIfTheRunnerHangsUpOnceItIsStored(t *testing.T) {
 	}).Build()
 	g := &Gateway{API: api, Store: store.New(api), Resolver: &inputs.Resolver{}}
 	entry := store.NewEntry(store.Key{Namespace: "team", State: "app"})
-	entry.Run = &ledger.Run{Name: "app-1", Started: true, Pod: &ledger.Pod{Credential: hash("credential")}, Step: protocol.Step{Kind: protocol.StepApply}}
+	entry.Phase = ledger.Running{}
+	entry.Run = &ledger.Run{Name: "app-1", Timings: []ledger.Timing{{}}, Pod: &ledger.Pod{Credential: hash("credential")}, Step: ledger.Step{Number: 2, Kind: ledger.StepApply}}
 	if err := g.Store.Commit(ctx, entry); err != nil {
 		t.Fatal(err)
 	}

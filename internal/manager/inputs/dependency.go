@@ -10,8 +10,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/driftsafe/driftsafe/api/v1alpha1"
+	"github.com/driftsafe/driftsafe/internal/ledger"
 	"github.com/driftsafe/driftsafe/internal/manager/policy"
-	"github.com/driftsafe/driftsafe/internal/protocol"
 	"github.com/driftsafe/driftsafe/internal/store"
 )
 
@@ -25,9 +25,9 @@ func (r *Resolver) Serves(namespace string) bool {
 	return len(r.Namespaces) == 0 || slices.Contains(r.Namespaces, namespace)
 }
 
-// Named returns the workspace that a reference of ws names. Of one in another namespace, it does not tell whether it
+// Referenced returns the workspace that a reference of ws names. Of one in another namespace, it does not tell whether it
 // is missing or just not shared.
-func (r *Resolver) Named(ctx context.Context, ws *v1alpha1.TerraformWorkspace, ref v1alpha1.WorkspaceReference) (*v1alpha1.TerraformWorkspace, error) {
+func (r *Resolver) Referenced(ctx context.Context, ws *v1alpha1.TerraformWorkspace, ref v1alpha1.WorkspaceReference) (*v1alpha1.TerraformWorkspace, error) {
 	key := client.ObjectKey{Namespace: cmp.Or(ref.Namespace, ws.Namespace), Name: ref.Name}
 	other := &v1alpha1.TerraformWorkspace{}
 	var err error
@@ -40,33 +40,33 @@ func (r *Resolver) Named(ctx context.Context, ws *v1alpha1.TerraformWorkspace, r
 	case client.IgnoreNotFound(err) != nil:
 		return nil, err
 	case key.Namespace != ws.Namespace:
-		return nil, awaiting("Workspace %s does not exist, or does not list namespace %s in outputs.shareWith.", key, ws.Namespace)
+		return nil, waitForDependency("Workspace %s does not exist, or does not list namespace %s in outputs.shareWith.", key, ws.Namespace)
 	}
-	return nil, awaiting("Workspace %s does not exist. Create it, or remove the reference.", ref.Name)
+	return nil, waitForDependency("Workspace %s does not exist. Create it, or remove the reference.", ref.Name)
 }
 
-// Dependency is Named, with that workspace's ledger.
+// Dependency is Referenced, with that workspace's ledger.
 func (r *Resolver) Dependency(ctx context.Context, ws *v1alpha1.TerraformWorkspace, ref v1alpha1.WorkspaceReference) (*v1alpha1.TerraformWorkspace, *store.Entry, error) {
-	other, err := r.Named(ctx, ws, ref)
+	other, err := r.Referenced(ctx, ws, ref)
 	if err != nil {
 		return nil, nil, err
 	}
 	entry, err := store.Read(ctx, r.Ledgers, store.KeyOf(other))
 	if apierrors.IsNotFound(err) || store.IsUnusable(err) {
-		err = awaiting("Workspace %s is not Ready yet.", other.Name)
+		err = waitForDependency("Workspace %s is not Ready yet.", other.Name)
 	}
 	return other, entry, err
 }
 
 // outputs returns another workspace's outputs as variables.
-func (r *Resolver) outputs(ctx context.Context, ws *v1alpha1.TerraformWorkspace, ref v1alpha1.OutputsReference) (values []protocol.Value, err error) {
+func (r *Resolver) outputs(ctx context.Context, ws *v1alpha1.TerraformWorkspace, ref v1alpha1.OutputsReference) (values []ledger.Value, err error) {
 	other, entry, err := r.Dependency(ctx, ws, ref.WorkspaceReference)
 	if err != nil {
 		return nil, err
 	}
 	outputs, err := r.Store.Outputs(ctx, entry)
 	if apierrors.IsNotFound(err) || entry.Outputs.TooLarge {
-		return nil, awaiting("The outputs of workspace %s cannot be read. See its conditions.", other.Name)
+		return nil, waitForDependency("The outputs of workspace %s cannot be read. See its conditions.", other.Name)
 	} else if err != nil {
 		return nil, err
 	}
@@ -80,13 +80,13 @@ func (r *Resolver) outputs(ctx context.Context, ws *v1alpha1.TerraformWorkspace,
 	for _, variable := range slices.Sorted(maps.Keys(wanted)) {
 		output, found := outputs[wanted[variable]]
 		if !found {
-			return nil, awaiting("Workspace %s has no output %s yet, which spec.varsFrom names.", other.Name, wanted[variable])
+			return nil, waitForDependency("Workspace %s has no output %s yet, which spec.varsFrom names.", other.Name, wanted[variable])
 		}
-		values = append(values, protocol.Value{Name: variable, JSON: output.Value, Secret: output.Sensitive})
+		values = append(values, ledger.Value{Name: variable, JSON: output.Value, Secret: output.Sensitive})
 	}
 	return values, nil
 }
 
-func awaiting(format string, args ...any) error {
-	return policy.Obstruct(policy.Missing, v1alpha1.ReasonWaitingForDependency, format, args...)
+func waitForDependency(format string, args ...any) error {
+	return policy.NewObstacle(policy.Missing, v1alpha1.ReasonWaitingForDependency, format, args...)
 }

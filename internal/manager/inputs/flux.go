@@ -10,13 +10,13 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/driftsafe/driftsafe/api/v1alpha1"
+	"github.com/driftsafe/driftsafe/internal/ledger"
 	"github.com/driftsafe/driftsafe/internal/manager/policy"
-	"github.com/driftsafe/driftsafe/internal/source"
 )
 
 // Artifact is what a Flux source currently offers. Its Pin is the digest.
 type Artifact struct {
-	source.Revision
+	ledger.Revision
 
 	URL string
 }
@@ -25,7 +25,7 @@ type Artifact struct {
 func FluxKind(mapper meta.RESTMapper, kind string) (schema.GroupVersionKind, error) {
 	mapping, err := mapper.RESTMapping(schema.GroupKind{Group: "source.toolkit.fluxcd.io", Kind: kind})
 	if meta.IsNoMatchError(err) {
-		err = policy.Obstruct(policy.Missing, v1alpha1.ReasonSourceUnavailable, "The cluster has no kind %s. Install Flux's source-controller.", kind)
+		err = policy.NewObstacle(policy.Missing, v1alpha1.ReasonSourceUnavailable, "The cluster has no kind %s. Install Flux's source-controller.", kind)
 	}
 	if err != nil {
 		return schema.GroupVersionKind{}, err
@@ -43,7 +43,7 @@ func (r *Resolver) Artifact(ctx context.Context, ws *v1alpha1.TerraformWorkspace
 	object := &unstructured.Unstructured{}
 	object.SetGroupVersionKind(kind)
 	if err := r.API.Get(ctx, client.ObjectKey{Namespace: ws.Namespace, Name: ref.Name}, object); apierrors.IsNotFound(err) {
-		return nil, policy.Obstruct(policy.Missing, v1alpha1.ReasonSourceUnavailable, "%s %s does not exist. Create it in namespace %s.", ref.Kind, ref.Name, ws.Namespace)
+		return nil, policy.NewObstacle(policy.Missing, v1alpha1.ReasonSourceUnavailable, "%s %s does not exist. Create it in namespace %s.", ref.Kind, ref.Name, ws.Namespace)
 	} else if err != nil {
 		return nil, err
 	}
@@ -51,9 +51,9 @@ func (r *Resolver) Artifact(ctx context.Context, ws *v1alpha1.TerraformWorkspace
 		value, _, _ := unstructured.NestedString(object.Object, "status", "artifact", name) // anything but a string is as good as none
 		return value
 	}
-	artifact := &Artifact{URL: field("url"), Revision: source.Revision{Name: field("revision"), Pin: field("digest")}}
+	artifact := &Artifact{URL: field("url"), Revision: ledger.Revision{Name: field("revision"), Pin: field("digest")}}
 	if artifact.URL == "" || artifact.Pin == "" {
-		return nil, policy.Obstruct(policy.Missing, v1alpha1.ReasonSourceUnavailable, "%s %s has no artifact yet. See its conditions.", ref.Kind, ref.Name)
+		return nil, policy.NewObstacle(policy.Missing, v1alpha1.ReasonSourceUnavailable, "%s %s has no artifact yet. See its conditions.", ref.Kind, ref.Name)
 	}
 	return artifact, nil
 }

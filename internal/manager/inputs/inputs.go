@@ -1,23 +1,22 @@
 // Package inputs resolves what a workspace refers to: Secrets, ConfigMaps, Flux sources and other workspaces'
-// outputs. It reads only in the workspace's namespace, but for outputs that are shared with it. What stands in the
+// outputs. It reads only in the workspace's namespace, except for outputs that are shared with it. What stands in the
 // way is a *policy.Obstacle; any other error is the API server's.
 package inputs
 
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"maps"
 	"slices"
 
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/driftsafe/driftsafe/api/v1alpha1"
+	"github.com/driftsafe/driftsafe/internal/ledger"
 	"github.com/driftsafe/driftsafe/internal/manager/policy"
-	"github.com/driftsafe/driftsafe/internal/plan"
-	"github.com/driftsafe/driftsafe/internal/protocol"
 	"github.com/driftsafe/driftsafe/internal/source"
 	"github.com/driftsafe/driftsafe/internal/store"
 )
@@ -35,46 +34,52 @@ type Resolver struct {
 
 // Resolved is a workspace's inputs.
 type Resolved struct {
-	Module protocol.Module
-	// Digest changes with the Module, but not with the revision of a remote source, and after a dependency applies.
-	Digest string
+	Module ledger.Module
 	// Artifact is that of a Flux source.
 	Artifact *Artifact
-	// Kept says that the Module is the stored copy of the last applied inputs, already pinned.
-	Kept bool
+	// IsDestroyCopy is true if the Module is the stored copy of the last applied inputs. Its source is already pinned.
+	IsDestroyCopy bool
+
+	workspace *v1alpha1.TerraformWorkspace
+	// dependencyApplies names the last apply of each dependency.
+	dependencyApplies []string
 }
 
 // Resolve returns the inputs of the workspace's next run. For one that is being deleted, they are the stored copy.
-func (r *Resolver) Resolve(ctx context.Context, ws *v1alpha1.TerraformWorkspace, entry *store.Entry) (resolved Resolved, err error) {
-	var applies []string
-	if ws.DeletionTimestamp != nil && entry.Kept != nil {
-		if resolved, err = r.kept(ctx, ws, entry); client.IgnoreNotFound(err) != nil {
-			return Resolved{}, err
+func (r *Resolver) Resolve(ctx context.Context, ws *v1alpha1.TerraformWorkspace, entry *store.Entry) (Resolved, error) {
+	if ws.DeletionTimestamp != nil && entry.DestroyInputs != nil {
+		module, err := r.destroyCopy(ctx, ws, entry)
+		if !apierrors.IsNotFound(err) {
+			return Resolved{Module: module, IsDestroyCopy: true, workspace: ws}, err
 		}
 	}
-	if !resolved.Kept {
-		if resolved, err = r.live(ctx, ws); err == nil {
-			resolved.Module.Variables, applies, err = r.variables(ctx, ws)
-		}
+	resolved, err := r.live(ctx, ws)
+	if err == nil {
+		resolved.Module.Variables, resolved.dependencyApplies, err = r.variables(ctx, ws)
 	}
 	if err != nil {
 		return Resolved{}, err
 	}
-	engine := ws.Spec.Engine
-	all, err := json.Marshal(struct {
-		Module            protocol.Module
-		Flux              *v1alpha1.FluxSource
-		Engine, Version   string
-		Destroy, Deletion bool
-		Applies           []string
-	}{resolved.Module, ws.Spec.Source.Flux, engine.Name, engine.Version, ws.Spec.Mode == v1alpha1.ModeDestroy, ws.DeletionTimestamp != nil, applies})
-	resolved.Digest = plan.Digest(entry.DigestKey, string(all))
-	return resolved, err
+	resolved.workspace = ws
+	return resolved, nil
 }
 
+// Remote returns the inputs' git or OCI source, or nil.
+func (r Resolved) Remote() *source.Remote {
+	remote := r.Module.Source.Remote
+	if remote == nil {
+		return nil
+	}
+	return &source.Remote{
+		Kind: source.Kind(remote.Kind), URL: remote.URL, Ref: remote.Ref, Credentials: remote.Credentials,
+		Submodules: remote.Submodules, Sparse: remote.Sparse, Insecure: remote.Insecure,
+	}
+}
+
+// live reads the inputs as they are now, except the variables.
 func (r *Resolver) live(ctx context.Context, ws *v1alpha1.TerraformWorkspace) (resolved Resolved, err error) {
 	spec := ws.Spec
-	m := protocol.Module{
+	m := ledger.Module{
 		Path: string(cmp.Or(spec.Source.Path, ".")), VarFiles: spec.VarFiles, Fallback: jsonValues(spec.Nondeterminism.FallbackVars),
 		BackendWorkspace: spec.BackendWorkspace, Parallelism: int(spec.Engine.Parallelism),
 	}
@@ -94,34 +99,34 @@ func (r *Resolver) live(ctx context.Context, ws *v1alpha1.TerraformWorkspace) (r
 	return resolved, err
 }
 
-// kept returns the stored copy of the inputs. Credentials may have been rotated since, so the environment and the
+// destroyCopy returns the stored copy of the inputs. Credentials may have been rotated since, so the environment and the
 // backend's settings are the live ones, as long as those still exist.
-func (r *Resolver) kept(ctx context.Context, ws *v1alpha1.TerraformWorkspace, entry *store.Entry) (Resolved, error) {
-	m, err := store.Get[protocol.Module](ctx, r.Store, entry.Key, entry.Kept.Module)
+func (r *Resolver) destroyCopy(ctx context.Context, ws *v1alpha1.TerraformWorkspace, entry *store.Entry) (ledger.Module, error) {
+	m, err := store.Get[ledger.Module](ctx, r.Store, entry.Key, entry.DestroyInputs.Module)
 	if err != nil {
-		return Resolved{}, err
+		return m, err
 	}
-	if entry.Kept.Source.Chunks > 0 {
+	if entry.DestroyInputs.Source.Chunks > 0 {
 		m.Source.Archive, m.Source.Pin = true, ""
 	}
-	if entry.Kept.Fallback {
+	if entry.DestroyInputs.UsesFallback {
 		m.Variables = append(m.Variables, m.Fallback...)
 	}
 	for _, part := range []struct {
-		values *[]protocol.Value
-		read   func(context.Context, *v1alpha1.TerraformWorkspace) ([]protocol.Value, error)
+		values *[]ledger.Value
+		read   func(context.Context, *v1alpha1.TerraformWorkspace) ([]ledger.Value, error)
 	}{{&m.Env, r.env}, {&m.Backend, r.backend}} {
 		values, err := part.read(ctx, ws)
 		if err == nil {
 			*part.values = values
 		} else if _, missing := errors.AsType[*policy.Obstacle](err); !missing {
-			return Resolved{}, err
+			return m, err
 		}
 	}
-	return Resolved{Module: m, Kept: true}, nil
+	return m, nil
 }
 
-func (r *Resolver) source(ctx context.Context, ws *v1alpha1.TerraformWorkspace) (src protocol.Source, err error) {
+func (r *Resolver) source(ctx context.Context, ws *v1alpha1.TerraformWorkspace) (src ledger.ModuleSource, err error) {
 	var secretRef *v1alpha1.LocalReference
 	switch spec := ws.Spec.Source; {
 	case spec.Inline != nil:
@@ -132,16 +137,16 @@ func (r *Resolver) source(ctx context.Context, ws *v1alpha1.TerraformWorkspace) 
 	case spec.ConfigMap != nil:
 		src.Files, err = r.read(ctx, ws, Ref{ConfigMap, spec.ConfigMap.Name}, "spec.source.configMap")
 		if err == nil && len(src.Files) == 0 {
-			err = policy.Obstruct(policy.Missing, v1alpha1.ReasonInputMissing, "ConfigMap %s has no keys. Put the module's files in it.", spec.ConfigMap.Name)
+			err = policy.NewObstacle(policy.Missing, v1alpha1.ReasonInputMissing, "ConfigMap %s has no keys. Put the module's files in it.", spec.ConfigMap.Name)
 		}
 	case spec.Git != nil:
-		src.Remote = &source.Remote{Kind: source.Git, URL: spec.Git.URL, Ref: spec.Git.Ref, Submodules: spec.Git.Submodules == nil || *spec.Git.Submodules}
+		src.Remote = &ledger.Remote{Kind: string(source.Git), URL: spec.Git.URL, Ref: spec.Git.Ref, Submodules: spec.Git.Submodules == nil || *spec.Git.Submodules}
 		secretRef, src.WatchPaths = spec.Git.SecretRef, texts(spec.Git.WatchPaths)
 		if len(spec.Git.SparseCheckout) > 0 {
 			src.Remote.Sparse = append(texts(spec.Git.SparseCheckout), string(spec.Path))
 		}
 	case spec.OCI != nil:
-		src.Remote = &source.Remote{Kind: source.OCI, URL: spec.OCI.URL, Insecure: spec.OCI.Insecure}
+		src.Remote = &ledger.Remote{Kind: string(source.OCI), URL: spec.OCI.URL, Insecure: spec.OCI.Insecure}
 		secretRef = spec.OCI.SecretRef
 	case spec.Flux != nil:
 		src.Archive = true
@@ -160,9 +165,9 @@ func texts(paths []v1alpha1.RelativePath) (list []string) {
 }
 
 // variables returns the variables, and the last apply of each dependency.
-func (r *Resolver) variables(ctx context.Context, ws *v1alpha1.TerraformWorkspace) (values []protocol.Value, applies []string, err error) {
+func (r *Resolver) variables(ctx context.Context, ws *v1alpha1.TerraformWorkspace) (values []ledger.Value, applies []string, err error) {
 	for _, from := range ws.Spec.VarsFrom {
-		var more []protocol.Value
+		var more []ledger.Value
 		if from.WorkspaceRef != nil {
 			more, err = r.outputs(ctx, ws, *from.WorkspaceRef)
 		} else {
@@ -185,7 +190,7 @@ func (r *Resolver) variables(ctx context.Context, ws *v1alpha1.TerraformWorkspac
 	return append(values, jsonValues(ws.Spec.Vars)...), applies, nil
 }
 
-func (r *Resolver) backend(ctx context.Context, ws *v1alpha1.TerraformWorkspace) (values []protocol.Value, err error) {
+func (r *Resolver) backend(ctx context.Context, ws *v1alpha1.TerraformWorkspace) (values []ledger.Value, err error) {
 	for _, from := range ws.Spec.BackendConfigFrom {
 		more, err := r.keys(ctx, ws, refOf(from.SecretRef, from.ConfigMapRef), "spec.backendConfigFrom")
 		if err != nil {
@@ -196,13 +201,13 @@ func (r *Resolver) backend(ctx context.Context, ws *v1alpha1.TerraformWorkspace)
 	return append(values, jsonValues(ws.Spec.BackendConfig)...), nil
 }
 
-func jsonValues(byName map[string]apiextensionsv1.JSON) (values []protocol.Value) {
+func jsonValues(byName map[string]apiextensionsv1.JSON) (values []ledger.Value) {
 	for _, name := range slices.Sorted(maps.Keys(byName)) {
 		raw := byName[name].Raw
 		if len(raw) == 0 {
 			raw = []byte("null")
 		}
-		values = append(values, protocol.Value{Name: name, JSON: raw})
+		values = append(values, ledger.Value{Name: name, JSON: raw})
 	}
 	return values
 }

@@ -13,8 +13,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/driftsafe/driftsafe/api/v1alpha1"
+	"github.com/driftsafe/driftsafe/internal/ledger"
 	"github.com/driftsafe/driftsafe/internal/manager/policy"
-	"github.com/driftsafe/driftsafe/internal/protocol"
 )
 
 // The kinds of object that hold keys.
@@ -75,7 +75,7 @@ func Refs(ws *v1alpha1.TerraformWorkspace) (refs []Ref) {
 func (r *Resolver) read(ctx context.Context, ws *v1alpha1.TerraformWorkspace, ref Ref, field string) (data map[string][]byte, err error) {
 	key := client.ObjectKey{Namespace: ws.Namespace, Name: ref.Name}
 	if ref.Name == "" {
-		return nil, policy.Obstruct(policy.Invalid, v1alpha1.ReasonInvalidSpec, "%s names a %s without a name.", field, ref.Kind)
+		return nil, policy.NewObstacle(policy.Invalid, v1alpha1.ReasonInvalidSpec, "%s names a %s without a name.", field, ref.Kind)
 	}
 	if ref.Kind == Secret {
 		var secret corev1.Secret
@@ -90,13 +90,13 @@ func (r *Resolver) read(ctx context.Context, ws *v1alpha1.TerraformWorkspace, re
 		}
 	}
 	if apierrors.IsNotFound(err) {
-		return nil, policy.Obstruct(policy.Missing, v1alpha1.ReasonInputMissing, "%s, which %s names, does not exist. Create it in namespace %s.", ref, field, ws.Namespace)
+		return nil, policy.NewObstacle(policy.Missing, v1alpha1.ReasonInputMissing, "%s, which %s names, does not exist. Create it in namespace %s.", ref, field, ws.Namespace)
 	}
 	return data, err
 }
 
 // keys returns each key of a Secret or ConfigMap as text.
-func (r *Resolver) keys(ctx context.Context, ws *v1alpha1.TerraformWorkspace, ref Ref, field string) (values []protocol.Value, err error) {
+func (r *Resolver) keys(ctx context.Context, ws *v1alpha1.TerraformWorkspace, ref Ref, field string) (values []ledger.Value, err error) {
 	data, err := r.read(ctx, ws, ref, field)
 	if err != nil {
 		return nil, err
@@ -111,11 +111,11 @@ func (r *Resolver) keys(ctx context.Context, ws *v1alpha1.TerraformWorkspace, re
 	return values, nil
 }
 
-func text(ref Ref, key string, data []byte) (protocol.Value, error) {
+func text(ref Ref, key string, data []byte) (ledger.Value, error) {
 	if !utf8.Valid(data) {
-		return protocol.Value{}, policy.Obstruct(policy.Missing, v1alpha1.ReasonInputMissing, "Key %s of %s is not UTF-8 text. Save it as UTF-8, or encode it in base64.", key, ref)
+		return ledger.Value{}, policy.NewObstacle(policy.Missing, v1alpha1.ReasonInputMissing, "Key %s of %s is not UTF-8 text. Save it as UTF-8, or encode it in base64.", key, ref)
 	}
-	return protocol.Value{Name: key, Text: string(data), Secret: ref.Kind == Secret}, nil
+	return ledger.Value{Name: key, Text: string(data), Secret: ref.Kind == Secret}, nil
 }
 
 // envUse is one entry of env or envFrom: a literal, one key of an object, or all its keys under a prefix.
@@ -151,7 +151,7 @@ func envUses(runner v1alpha1.Runner) (uses []envUse) {
 	return uses
 }
 
-func (r *Resolver) env(ctx context.Context, ws *v1alpha1.TerraformWorkspace) (values []protocol.Value, err error) {
+func (r *Resolver) env(ctx context.Context, ws *v1alpha1.TerraformWorkspace) (values []ledger.Value, err error) {
 	for _, use := range envUses(ws.Spec.Runner) {
 		more, err := r.envValues(ctx, ws, use)
 		if _, missing := errors.AsType[*policy.Obstacle](err); err != nil && (!missing || !use.optional) {
@@ -162,9 +162,9 @@ func (r *Resolver) env(ctx context.Context, ws *v1alpha1.TerraformWorkspace) (va
 	return values, nil
 }
 
-func (r *Resolver) envValues(ctx context.Context, ws *v1alpha1.TerraformWorkspace, use envUse) ([]protocol.Value, error) {
+func (r *Resolver) envValues(ctx context.Context, ws *v1alpha1.TerraformWorkspace, use envUse) ([]ledger.Value, error) {
 	if use.ref.Kind == "" {
-		return []protocol.Value{{Name: use.name, Text: use.literal}}, nil
+		return []ledger.Value{{Name: use.name, Text: use.literal}}, nil
 	}
 	if use.key == "" {
 		values, err := r.keys(ctx, ws, use.ref, "spec.runner.envFrom")
@@ -178,12 +178,12 @@ func (r *Resolver) envValues(ctx context.Context, ws *v1alpha1.TerraformWorkspac
 		return nil, err
 	}
 	if _, found := data[use.key]; !found {
-		return nil, policy.Obstruct(policy.Missing, v1alpha1.ReasonInputMissing, "%s has no key %s, which spec.runner.env names. Add it.", use.ref, use.key)
+		return nil, policy.NewObstacle(policy.Missing, v1alpha1.ReasonInputMissing, "%s has no key %s, which spec.runner.env names. Add it.", use.ref, use.key)
 	}
 	value, err := text(use.ref, use.key, data[use.key])
 	if err != nil {
 		return nil, err
 	}
 	value.Name = use.name
-	return []protocol.Value{value}, nil
+	return []ledger.Value{value}, nil
 }

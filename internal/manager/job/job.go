@@ -45,14 +45,20 @@ type Config struct {
 	TTL        time.Duration
 }
 
-// Build returns the Job of a run. It has no owner, so that no deletion cascades to a running apply; its TTL removes it.
-func Build(ws *v1alpha1.TerraformWorkspace, name string, readOnly bool, config Config) (*batchv1.Job, error) {
-	template, err := Pod(ws, readOnly, config)
+// Build returns the Job of an entry's run. It has no owner, so that no deletion cascades to a running apply, and its TTL
+// removes it. Only a preview's Job has an owner, which is the preview's record.
+func Build(ws *v1alpha1.TerraformWorkspace, entry *store.Entry, config Config) (*batchv1.Job, error) {
+	template, err := Pod(ws, entry.UsesReadOnlyIdentity(entry.Run), config)
 	if err != nil {
 		return nil, err
 	}
+	metadata := metav1.ObjectMeta{Namespace: ws.Namespace, Name: entry.Run.JobName, Labels: labels(ws)}
+	if preview := entry.Key.Preview; preview != "" {
+		metadata.Labels[store.PreviewLabel], template.Labels[store.PreviewLabel] = preview, preview
+		metadata.OwnerReferences = []metav1.OwnerReference{entry.AsOwner()}
+	}
 	return &batchv1.Job{
-		ObjectMeta: metav1.ObjectMeta{Namespace: ws.Namespace, Name: name, Labels: labels(ws)},
+		ObjectMeta: metadata,
 		Spec: batchv1.JobSpec{
 			BackoffLimit:            new(int32(0)),
 			PodReplacementPolicy:    new(batchv1.Failed),

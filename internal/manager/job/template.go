@@ -14,6 +14,7 @@ import (
 	strictjson "sigs.k8s.io/json"
 
 	"github.com/driftsafe/driftsafe/internal/protocol"
+	"github.com/driftsafe/driftsafe/internal/store"
 )
 
 // customize merges a podTemplate into the pod, and refuses one that would undo what the promises need.
@@ -48,7 +49,7 @@ type guard struct {
 
 func guards(base, pod corev1.PodTemplateSpec) []guard {
 	spec, runner, original := pod.Spec, pod.Spec.Containers[0], base.Spec.Containers[0]
-	var relabelled bool
+	_, relabelled := pod.Labels[store.PreviewLabel]
 	for name, value := range base.Labels {
 		relabelled = relabelled || pod.Labels[name] != value
 	}

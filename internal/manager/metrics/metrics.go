@@ -44,13 +44,13 @@ func perWorkspace(name, help string, labels ...string) *prometheus.Desc {
 
 // ObserveRun counts a run that has ended.
 func ObserveRun(run *ledger.Run) {
-	runs.WithLabelValues(string(run.Spec.Trigger), string(run.Outcome)).Inc()
+	runs.WithLabelValues(string(run.Trigger), string(run.Result.Outcome)).Inc()
 	if !run.Launched.IsZero() {
-		queueTime.Observe(run.Launched.Sub(run.StartTime.Time).Seconds())
+		queueTime.Observe(run.Launched.Sub(run.Opened).Seconds())
 	}
-	for _, step := range run.Steps {
-		if step.Duration != nil {
-			stepTime.WithLabelValues(step.Name).Observe(step.Duration.Seconds())
+	for _, step := range run.Timings {
+		if step.Took != nil {
+			stepTime.WithLabelValues(step.Name).Observe(step.Took.Seconds())
 		}
 	}
 	for _, finding := range run.Findings {

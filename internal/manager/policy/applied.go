@@ -5,23 +5,19 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/driftsafe/driftsafe/api/v1alpha1"
 	"github.com/driftsafe/driftsafe/internal/diagnose"
 	"github.com/driftsafe/driftsafe/internal/ledger"
 	"github.com/driftsafe/driftsafe/internal/plan"
 	"github.com/driftsafe/driftsafe/internal/protocol"
 )
 
-// maxJournalIDs bounds the ids that the journal keeps, so that the ledger fits in its Secret.
-const maxJournalIDs = 5000
-
-func (r *round) afterApply() protocol.Step {
+func (r *reportContext) afterApply() ledger.Step {
 	report, l := r.Report, r.l
 	applied := *cmp.Or(report.Applied, &protocol.Applied{})
 	if report.State != nil {
 		l.Rescued = nil // a runner reads the state only once the backend has all of it
 	}
-	r.noteOwnWrite()
+	r.recordOwnWrite()
 	r.closeJournal(applied)
 	if !report.Failed() {
 		if report.State == nil {
@@ -33,7 +29,8 @@ func (r *round) afterApply() protocol.Step {
 			}
 			return r.plan("The state still tracks resources. Planning again, to verify the destroy.")
 		}
-		if r.drifting() && l.Allowed != nil && l.Allowed.Approval == nil && r.countCorrections() && r.run.Stop == "" && !report.Terminating {
+		corrected := r.diffIsDrift() && r.run.Approval == nil
+		if corrected && r.countCorrections() && r.run.Stop == "" && !report.Terminating {
 			l.Allowed = nil
 			return r.plan("Planning again, to see whether this correction holds.")
 		}
@@ -42,15 +39,15 @@ func (r *round) afterApply() protocol.Step {
 	if len(report.Findings) > 0 {
 		return r.recover(applied)
 	}
-	if r.run.Stop == v1alpha1.OutcomeCancelled {
-		bury(l)
+	if r.run.Stop == ledger.OutcomeCancelled {
+		markPodDead(l)
 		return r.stop()
 	}
 	return r.fail(*report.Failure)
 }
 
-// closeJournal keeps the journal only if the apply was interrupted, and books what the allowance has been used for.
-func (r *round) closeJournal(applied protocol.Applied) {
+// closeJournal keeps the journal only if the apply was interrupted, and records what the allowed plan has destroyed.
+func (r *reportContext) closeJournal(applied protocol.Applied) {
 	report, l := r.Report, r.l
 	complete := !applied.Killed && report.State != nil
 	interrupted := !complete
@@ -63,90 +60,93 @@ func (r *round) closeJournal(applied protocol.Applied) {
 		}
 	}
 	if interrupted && l.Journal != nil {
-		l.Journal.Final = complete
-		journalize(l, applied.Created)
+		l.Journal.StateIsComplete = complete
+		JournalCreated(l, applied.Created)
 	} else {
 		l.Journal = nil
 	}
 	if l.Allowed != nil {
-		l.Allowed.Spent = append(l.Allowed.Spent, applied.Deleted...)
+		l.Allowed.Destroyed = append(l.Allowed.Destroyed, applied.Deleted...)
 		l.Allowed.Recovering = l.Allowed.Recovering || interrupted || len(report.Findings) > 0
 	}
 }
 
-// journalize adds the ids of objects that the running apply has made.
-func journalize(l *ledger.Ledger, created []protocol.Created) {
-	if j := l.Journal; j != nil {
-		j.Created = append(j.Created, created[:min(len(created), max(0, maxJournalIDs-len(j.Created)))]...)
-	}
-}
-
 // recover answers the inconsistencies of an apply, by the table of responses.
-func (r *round) recover(applied protocol.Applied) protocol.Step {
-	run := r.run
+func (r *reportContext) recover(applied protocol.Applied) ledger.Step {
+	run, failure := r.run, r.Report.Failure
 	findings := r.reportedFindings()
-	r.raise(findings...)
-	response, causes, keep := r.consult(findings, applied.Completed > 0)
+	r.raiseFindings(findings...)
+	response, causes, toUntaint := r.respondToFindings(findings, applied.Completed > 0)
 	if response != halt && run.Applies >= MaxApplies {
 		response, causes = halt, findings
 	}
-	p := stickyPause(causes)
+	pause := pauseForFindings(causes)
 	if run.Applies >= MaxApplies {
-		p.Message += fmt.Sprintf(" %d applies in a row met inconsistencies.", MaxApplies)
+		pause.Note.Message += fmt.Sprintf(" %d applies in a row met inconsistencies.", MaxApplies)
 	}
-	if p.Reason == string(diagnose.StateNotSaved) {
-		p.Sticky = false // the runner reports only once the state is safe, so the next check may go on
-	}
-	switch failure := r.Report.Failure; {
+	switch {
 	case response == halt:
-		pause(r.l, p)
-		run.Then = &ledger.Ending{Outcome: v1alpha1.OutcomePaused, Note: p.Note}
-	case run.Stop == v1alpha1.OutcomeCancelled:
-		outcome, note := stopEnding(r.l)
-		run.Then = &ledger.Ending{Outcome: outcome, Note: note}
-	case failure != nil && response != review:
-		run.Then = new(r.failure(*failure))
+		move(r.l, event{name: pauseExpected, pause: &pause}, r.Now)
+		run.PendingOutcome = &ledger.PendingOutcome{}
+	case run.Stop == ledger.OutcomeCancelled:
+		// The run ends below, after the untaint if there is one.
 	case response == review:
-		r.l.Pause = &p
 		if failure != nil {
-			p.Addresses = nil // the other error stands too, so nothing is applied
+			pause.Addresses = nil // the other error stands too, so nothing is applied
 		}
+		move(r.l, event{name: pauseExpected, pause: &pause}, r.Now)
+	case failure != nil:
+		run.PendingOutcome = &ledger.PendingOutcome{Failure: new(r.takeFailure(*failure))}
 	case response == probe:
 		run.Stuck = causes
 	}
 	switch {
-	case len(keep) > 0 && !r.Report.Terminating && r.Report.State != nil && r.l.Journal == nil:
-		return r.untaint(keep)
-	case run.Then != nil:
-		return r.end(run.Then.Outcome, run.Then.Note)
+	case len(toUntaint) > 0 && r.mayWrite() && !r.Report.Terminating && r.Report.State != nil && r.l.Journal == nil:
+		return r.untaint(toUntaint)
+	case run.PendingOutcome != nil:
+		return r.finishPending()
+	case run.Stop == ledger.OutcomeCancelled:
+		return r.stop()
 	}
-	return r.plan(fmt.Sprintf("%s at %s. Planning again.", findings[0].Class, place(findings[0])))
+	return r.plan(fmt.Sprintf("%s at %s. Planning again.", findings[0].Class, placeOf(findings[0])))
 }
 
-// consult looks up each finding and places its hold. It returns the most cautious response, the findings that call
+// finishPending ends the run as its PendingOutcome says.
+func (r *reportContext) finishPending() ledger.Step {
+	failure, pause := r.run.PendingOutcome.Failure, r.work().Pause
+	switch {
+	case failure == nil && pause != nil:
+		return r.finish(pausedEnding(*pause))
+	case failure == nil || r.run.Stop == ledger.OutcomeCancelled:
+		return r.stop()
+	}
+	return r.finish(countFailure(r.l, *failure, r.Now, r.RetryBase))
+}
+
+// respondToFindings looks up each finding and places its hold. It returns the most cautious response, the findings that call
 // for it, and the addresses to untaint.
-func (r *round) consult(findings []v1alpha1.Finding, progress bool) (worst response, causes []v1alpha1.Finding, keep []string) {
+func (r *reportContext) respondToFindings(findings []ledger.Finding, progress bool) (worst response, causes []ledger.Finding, toUntaint []string) {
 	planned := map[string]plan.Action{}
 	for _, c := range cmp.Or(r.Journal, &plan.Plan{}).Changes {
 		if planned[c.Address] == "" { // a deposed object's delete comes second
 			planned[c.Address] = c.Action
 		}
 	}
-	earlier := setOf(r.run.Errors)
+	earlier := setOf(r.run.ErrorsMet)
 	var holds []ledger.Hold
 	for i, f := range r.Report.Findings {
 		key := plan.Digest(r.l.DigestKey, string(f.Class), f.Address, f.Path)
 		if !earlier[key] {
-			r.run.Errors = append(r.run.Errors, key)
+			r.run.ErrorsMet = append(r.run.ErrorsMet, key)
 		}
 		row := respond(situation{f.Class, planned[f.Address], earlier[key], progress, f.Tainted, f.Unfinished})
 		if row.hold != "" && f.Address != "" {
-			holds = append(holds, ledger.Hold{Address: f.Address, Kind: row.hold, Class: f.Class, Untaint: row.untaint, Replacing: planned[f.Address] == plan.Replace})
+			holds = append(holds, ledger.Hold{Address: f.Address, Kind: row.hold, Class: string(f.Class), Untaint: row.untaint, Replacing: planned[f.Address] == plan.Replace})
 		} else if f.Tainted {
-			holds = append(holds, ledger.Hold{Address: f.Address, Kind: ledger.HoldTaint, Class: f.Class})
+			holds = append(holds, ledger.Hold{Address: f.Address, Kind: ledger.HoldTaint, Class: string(f.Class)})
 		}
-		if row.untaint && !slices.Contains(keep, f.Address) {
-			keep = append(keep, f.Address)
+		if row.untaint && !slices.Contains(toUntaint, f.Address) {
+			toUntaint = append(toUntaint, f.Address)
 		}
 		if row.then > worst {
 			worst, causes = row.then, nil
@@ -156,18 +156,22 @@ func (r *round) consult(findings []v1alpha1.Finding, progress bool) (worst respo
 		}
 	}
 	addHolds(r.l, holds...)
-	return worst, causes, keep
+	return worst, causes, toUntaint
 }
 
-// stickyPause pauses for findings, for as long as plans change their addresses.
-func stickyPause(findings []v1alpha1.Finding) ledger.Pause {
-	p := ledger.Pause{Note: findingsNote(findings), Sticky: true}
-	for _, f := range findings {
-		if f.Address == "" {
-			return ledger.Pause{Note: p.Note, Sticky: true}
-		}
-		p.Addresses = append(p.Addresses, f.Address)
+// pauseForFindings returns a pause that lasts as long as plans change the addresses of the findings.
+func pauseForFindings(findings []ledger.Finding) ledger.Pause {
+	pause := ledger.Pause{Kind: ledger.PauseInconsistent, Note: findingsNote(findings), Sticky: true}
+	if gravestClass(findings) == diagnose.StateNotSaved {
+		// The runner reports only once the state is safe, so the next check may go on.
+		return ledger.Pause{Kind: ledger.PauseState, Note: pause.Note}
 	}
-	p.Addresses = slices.Compact(p.Addresses)
-	return p
+	if slices.ContainsFunc(findings, func(f ledger.Finding) bool { return f.Address == "" }) {
+		return pause
+	}
+	for _, f := range findings {
+		pause.Addresses = append(pause.Addresses, f.Address)
+	}
+	pause.Addresses = slices.Compact(pause.Addresses)
+	return pause
 }

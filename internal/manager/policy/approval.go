@@ -10,40 +10,80 @@ import (
 	"github.com/driftsafe/driftsafe/internal/plan"
 )
 
-// approvalOf returns the workspace's approval of a plan id, or nil.
-func approvalOf(ws *v1alpha1.TerraformWorkspace, id string) *v1alpha1.Approval {
-	approval := &v1alpha1.Approval{Plan: id}
-	switch id {
-	case "":
-		return nil
-	case strings.TrimSpace(ws.Annotations[v1alpha1.ApproveAnnotation]):
-		approval.Via = "Annotation"
-	case strings.TrimSpace(ws.Spec.ApprovedPlan):
-		approval.Via = "Spec"
-	default:
-		return nil
-	}
-	if user, ok := strings.CutPrefix(ws.Annotations[v1alpha1.ApprovedByAnnotation], id+":"); ok {
-		approval.User = user
-	}
-	return approval
+func specApproval(ws *v1alpha1.TerraformWorkspace) string {
+	return strings.TrimSpace(ws.Spec.ApprovedPlan)
 }
 
-// planID identifies a described plan by its content. A plan that differs from the waiting one only in values that
-// differ on every plan keeps that one's id.
-func (r *round) planID() string {
-	if waiting := r.l.Waiting; waiting != nil && waiting.Summary.ID != "" && r.sameAsWaiting() {
-		return waiting.Summary.ID
+func annotatedApproval(ws *v1alpha1.TerraformWorkspace) string {
+	return strings.TrimSpace(ws.Annotations[v1alpha1.ApproveAnnotation])
+}
+
+// takeApproval records an approval of the plan that was shown, or refuses it if that plan no longer waits.
+func (s Snapshot) takeApproval() {
+	l, ws, work := s.Ledger, s.Workspace, s.Ledger.Phase.Unfinished()
+	shown := work.Shown
+	if shown == nil || shown.ID == "" || work.Approval != nil && work.Approval.PlanID == shown.ID {
+		return
 	}
-	p := r.Report.Plan
-	parts := []string{r.ws.Namespace, r.ws.StateName(), r.l.LastApply, p.Configuration}
+	approval := &ledger.Approval{PlanID: shown.ID, Time: s.Now}
+	switch shown.ID {
+	case specApproval(ws):
+		approval.Via = ledger.ViaSpec
+	case annotatedApproval(ws):
+		approval.Via = ledger.ViaAnnotation
+	default:
+		return
+	}
+	if user, signed := strings.CutPrefix(ws.Annotations[v1alpha1.ApprovedByAnnotation], shown.ID+":"); signed {
+		approval.User = user
+	}
+	name := approvedTooLate
+	if l.WaitingPlan() != nil {
+		name = approved
+	} else if approval.Via == ledger.ViaSpec && !shown.IntentChanged {
+		// The commit that approves a plan can be a new revision of the module too, and so start a run.
+		name = approvedInSpec
+	}
+	move(l, event{name: name, approval: approval}, s.Now)
+}
+
+// approvalCoversPlan says whether a person approved this very plan, or one with the same intent that does all of it.
+func (r *reportContext) approvalCoversPlan() bool {
+	approval, p := r.work().Approval, r.Report.Plan
+	return approval != nil && !approval.ApplyStarted && p.Described &&
+		r.Shown != nil && r.Shown.Configuration == p.Configuration && exactCoverage.uncovered(r.Shown, p).Empty()
+}
+
+// inheritsApproval says whether an approved apply has begun, and is not finished.
+func (r *reportContext) inheritsApproval() bool {
+	approval := r.work().Approval
+	return approval != nil && approval.ApplyStarted && r.l.Allowed != nil
+}
+
+// unapprovedPart returns the part of the plan that inherits no approval from an earlier attempt to apply it.
+func (r *reportContext) unapprovedPart() *plan.Plan {
+	if !r.inheritsApproval() || r.Allowed == nil || r.Allowed.Configuration != r.Report.Plan.Configuration {
+		return r.Report.Plan
+	}
+	cv := coverage{sameValues: true, destroyed: r.l.Allowed.Destroyed, named: openFindings(r.l.Findings)}
+	return cv.uncovered(r.Allowed, r.Report.Plan)
+}
+
+// planID returns the id of a plan that is going to wait. The shown plan's id is kept for the same content, unless it
+// has been approved. Any other plan gets an id that no plan had before, since the run's name is part of it.
+func (r *reportContext) planID() string {
+	work, p := r.work(), r.Report.Plan
+	if shown := work.Shown; shown != nil && shown.ID != "" && (work.Approval == nil || work.Approval.PlanID != shown.ID) && r.sameAsShown() {
+		return shown.ID
+	}
+	parts := []string{r.ws.Namespace, r.ws.StateName(), r.run.Name, p.Configuration}
 	addFields := func(fields []plan.Field) {
 		for _, f := range fields {
 			parts = append(parts, f.Path, f.Before, f.After, fmt.Sprint(f.Unknown))
 		}
 	}
 	for _, c := range p.Changes {
-		parts = append(parts, "change", c.Address, c.Deposed, string(c.Action), c.Import, c.MovedFrom, c.Prior)
+		parts = append(parts, "change", c.Address, c.Deposed, c.TriggeredBy, c.TriggerEvent, string(c.Action), c.Import, c.MovedFrom, c.Prior)
 		addFields(c.Fields)
 	}
 	parts = append(parts, "outputs")
@@ -51,101 +91,65 @@ func (r *round) planID() string {
 	return "plan-" + plan.Digest(r.l.DigestKey, parts...)[:12]
 }
 
-// strict compares the plan with the waiting one, in a world that must not have moved since. A field that differs on
-// every plan could hide a changed variable, so it is let off only while the variables are the same.
-func (r *round) strict() coverage {
-	return coverage{fields: true, exact: true, unstable: r.l.Waiting.Inputs.Digest == r.run.Inputs.Digest}
-}
-
-func (r *round) sameAsWaiting() bool {
-	return r.sameShape() && r.strict().uncovered(r.Waiting, r.Report.Plan).Empty() && droppedFields(r.Waiting, r.Report.Plan) == 0
-}
-
-// sameShape says whether the plan does the same things to the same objects as the waiting one, by the same code.
-func (r *round) sameShape() bool {
-	p := r.Report.Plan
-	return r.l.Waiting != nil && r.Waiting != nil && r.Waiting.Configuration == p.Configuration &&
-		slices.EqualFunc(r.Waiting.Changes, p.Changes, func(a, b plan.Change) bool {
-			return a.Address == b.Address && a.Deposed == b.Deposed && a.Action == b.Action
-		})
-}
-
-// droppedFields counts the fields of old, in plans of the same shape, that p lacks although it has no unstable field
-// beside them.
-func droppedFields(old, p *plan.Plan) (missing int) {
-	lacking := func(was, now []plan.Field) {
-		if !slices.ContainsFunc(now, func(f plan.Field) bool { return f.Unstable }) {
-			missing += max(0, len(was)-len(now))
-		}
+// sameAsShown says whether the plan equals the shown one, except in values that differ on every plan.
+func (r *reportContext) sameAsShown() bool {
+	shown, p := r.Shown, r.Report.Plan
+	sameChange := func(a, b plan.Change) bool {
+		return subjectOf(a) == subjectOf(b) && a.Action == b.Action && !lacksFields(a.Fields, b.Fields)
 	}
-	for i, c := range p.Changes {
-		lacking(old.Changes[i].Fields, c.Fields)
-	}
-	lacking(old.Outputs, p.Outputs)
-	return missing
+	return shown != nil && shown.Configuration == p.Configuration && slices.EqualFunc(shown.Changes, p.Changes, sameChange) &&
+		!lacksFields(shown.Outputs, p.Outputs) && exactCoverage.uncovered(shown, p).Empty()
 }
 
-// onlyValuesMoved says whether the plan would be the one that waits or was approved, if some values proved unstable.
-func (r *round) onlyValuesMoved() bool {
-	p, l := r.Report.Plan, r.l
-	byAction := coverage{}
-	if l.Allowed != nil && l.Allowed.Approval != nil && r.Allowed != nil {
-		return !r.unapproved().Empty() && len(byAction.uncovered(r.Allowed, p).Changes) == 0
-	}
-	return l.Waiting != nil && l.Waiting.Summary.ID != "" && r.Waiting != nil && r.strict().unstable &&
-		r.Waiting.Configuration == p.Configuration &&
-		len(byAction.uncovered(r.Waiting, p).Changes) == 0 && !r.strict().uncovered(r.Waiting, p).Empty()
+// lacksFields says whether now has fewer fields than before, with no unstable field that could explain it.
+func lacksFields(before, now []plan.Field) bool {
+	return len(now) < len(before) && !slices.ContainsFunc(now, func(f plan.Field) bool { return f.Unstable })
 }
 
-// approvalOfWider returns the approval of the waiting plan, if its inputs are the same and it covers this plan.
-func (r *round) approvalOfWider() *v1alpha1.Approval {
-	waiting, p := r.l.Waiting, r.Report.Plan
-	if waiting == nil || r.Waiting == nil || !p.Described || waiting.Inputs != r.run.Inputs ||
-		r.Waiting.Configuration != p.Configuration || !r.strict().uncovered(r.Waiting, p).Empty() {
-		return nil
+// onlyValuesMoved says whether the plan would be the one that was shown or approved, if some values proved unstable.
+func (r *reportContext) onlyValuesMoved() bool {
+	p, shown := r.Report.Plan, r.work().Shown
+	sameActions := func(earlier *plan.Plan) bool {
+		return earlier != nil && earlier.Configuration == p.Configuration && len(coverage{}.uncovered(earlier, p).Changes) == 0
 	}
-	return approvalOf(r.ws, waiting.Summary.ID)
+	if r.inheritsApproval() {
+		return sameActions(r.Allowed) && !r.unapprovedPart().Empty()
+	}
+	return shown != nil && shown.ID != "" && sameActions(r.Shown) && !exactCoverage.uncovered(r.Shown, p).Empty()
 }
 
-// unapproved returns the part of the plan that inherits no approval from an earlier attempt.
-func (r *round) unapproved() *plan.Plan {
-	allowed := r.l.Allowed
-	if allowed == nil || allowed.Approval == nil || r.Allowed == nil || r.Allowed.Configuration != r.Report.Plan.Configuration {
-		return r.Report.Plan
-	}
-	c := coverage{fields: true, unstable: true, spent: allowed.Spent, named: openFindings(r.l.Findings)}
-	return c.uncovered(r.Allowed, r.Report.Plan)
-}
-
-// whatMoved says how the plan differs from an approved one that it replaces.
-func (r *round) whatMoved(id string) string {
-	var old string
+// whatMoved returns a sentence that says how the plan differs from the approved one, or "" if there is no such plan.
+func (r *reportContext) whatMoved() string {
+	approval, p := r.work().Approval, r.Report.Plan
 	var rest *plan.Plan
-	switch l := r.l; {
-	case l.Allowed != nil && l.Allowed.Approval != nil:
-		old, rest = l.Allowed.Approval.Plan, r.unapproved()
-	case l.Waiting != nil && r.Waiting != nil && l.Waiting.Summary.ID != id && approvalOf(r.ws, l.Waiting.Summary.ID) != nil:
-		old, rest = l.Waiting.Summary.ID, r.strict().uncovered(r.Waiting, r.Report.Plan)
-	default:
+	switch {
+	case r.inheritsApproval():
+		rest = r.unapprovedPart()
+	case approval == nil || approval.ApplyStarted || r.Shown == nil:
 		return ""
+	default:
+		rest = exactCoverage.uncovered(r.Shown, p)
+		if rest.Empty() && r.Shown.Configuration != p.Configuration {
+			return fmt.Sprintf(" The approved %s does not cover it, since the module's files, its variables or its environment changed.", approval.PlanID)
+		}
 	}
 	if rest.Empty() {
 		return ""
 	}
-	return fmt.Sprintf(" The approved %s does not cover what moved since: %s.", old, describeSpots(spots(rest, anyField)))
+	return fmt.Sprintf(" The approved %s does not cover what moved since: %s.", approval.PlanID, describeDrift(changedPlaces(rest, anyField)))
 }
 
-// approvalRemark says why an approval that the workspace carries approves nothing.
-func approvalRemark(ws *v1alpha1.TerraformWorkspace, l *ledger.Ledger) (remark string) {
-	id := l.Waiting.Summary.ID
-	if approvalOf(ws, id) != nil {
-		return ""
-	}
-	for _, given := range []string{ws.Annotations[v1alpha1.ApproveAnnotation], ws.Spec.ApprovedPlan} {
-		switch given = clip(strings.TrimSpace(given), 64); {
-		case given == "":
-		case slices.Contains(l.UsedApprovals, given):
-			remark += fmt.Sprintf(" The approval %q was already used, and works only once.", given)
+// approvalRemark says why an approval that the workspace carries does not approve the waiting plan. An approval that
+// was simply used for an earlier plan is no mistake, and gets no remark.
+func approvalRemark(ws *v1alpha1.TerraformWorkspace, l *ledger.Ledger, id string) (remark string) {
+	for _, given := range []string{annotatedApproval(ws), specApproval(ws)} {
+		given = clip(given, 64)
+		used := slices.IndexFunc(l.UsedApprovals, func(u ledger.UsedApproval) bool { return u.PlanID == given })
+		switch {
+		case given == "" || given == id:
+		case used >= 0 && l.UsedApprovals[used].End == ledger.ApprovalRefused:
+			remark += fmt.Sprintf(" The approval %q was refused: it came when that plan no longer waited.", given)
+		case used >= 0:
 		case strings.Contains(id, strings.ToLower(given)):
 			remark += fmt.Sprintf(" The approval %q approves nothing: give the whole id, exactly.", given)
 		default:

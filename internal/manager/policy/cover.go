@@ -4,21 +4,35 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/driftsafe/driftsafe/api/v1alpha1"
+	"github.com/driftsafe/driftsafe/internal/ledger"
 	"github.com/driftsafe/driftsafe/internal/plan"
 )
 
 // coverage says when an allowed plan covers a change of a later one: the address is the same, and the action is the
 // same or milder.
 type coverage struct {
-	// fields demands the same values too, but at paths that were unknown, and exact also the same values before.
-	fields, exact bool
-	// unstable lets off the fields that a probe proved unstable, and named those that a diagnostic named.
-	unstable bool
-	named    []v1alpha1.Finding
-	// spent lists the addresses whose allowed delete has been done.
-	spent []string
+	// sameValues also demands the same new values, except at paths that were unknown or that a probe proved unstable.
+	sameValues bool
+	// exact also demands the very same action, and the same old values.
+	exact bool
+	// named lists the findings whose paths may differ too.
+	named []ledger.Finding
+	// destroyed lists the addresses whose allowed delete has been done. A second delete there is not covered.
+	destroyed []string
 }
+
+// exactCoverage compares a plan with the one that was shown. Nothing may have moved in between.
+var exactCoverage = coverage{sameValues: true, exact: true}
+
+// subject is what a change acts on: an object, or one invocation of a Terraform action.
+type subject struct{ address, deposed, triggeredBy, triggerEvent string }
+
+func subjectOf(c plan.Change) subject {
+	return subject{c.Address, c.Deposed, c.TriggeredBy, c.TriggerEvent}
+}
+
+// listsAllFields says whether a change has every field that is not null, and not just those that change.
+func listsAllFields(c plan.Change) bool { return c.Action.Creates() || c.Action == plan.Invoke }
 
 // milder lists the actions that each allowed action covers.
 var milder = map[plan.Action][]plan.Action{
@@ -27,38 +41,39 @@ var milder = map[plan.Action][]plan.Action{
 	plan.Update:  {plan.Update, plan.Keep},
 	plan.Create:  {plan.Create, plan.Update, plan.Keep},
 	plan.Delete:  {plan.Delete},
+	plan.Invoke:  {plan.Invoke},
 	plan.Replace: {plan.Replace, plan.Create, plan.Update, plan.Keep},
 }
 
 // uncovered returns the changes of p that allowed does not cover. Of a change whose action is covered, it keeps only
 // the fields that are not.
 func (cv coverage) uncovered(allowed, p *plan.Plan) *plan.Plan {
-	type object struct{ address, deposed string }
-	index := make(map[object]plan.Change, len(allowed.Changes))
+	index := make(map[subject]plan.Change, len(allowed.Changes))
 	for _, c := range allowed.Changes {
-		index[object{c.Address, c.Deposed}] = c
+		index[subjectOf(c)] = c
 	}
-	spent := setOf(cv.spent)
+	destroyed := setOf(cv.destroyed)
 	rest := &plan.Plan{}
 	for _, c := range p.Changes {
-		was, found := index[object{c.Address, c.Deposed}]
-		if current := index[object{address: c.Address}]; !found && c.Deposed != "" && current.Action == plan.Replace {
+		was, found := index[subjectOf(c)]
+		if current := index[subject{address: c.Address}]; !found && c.Deposed != "" && current.Action == plan.Replace {
 			was, found = plan.Change{Action: plan.Delete, Prior: current.Prior}, true // a replace covers its deposed delete
 		}
 		switch {
 		case c.Scratch:
-		case !found || !cv.coversAction(was, c) || c.Action.Destroys() && c.Deposed == "" && spent[c.Address]:
+		case !found || !cv.coversAction(was, c) || c.Action.Destroys() && c.Deposed == "" && destroyed[c.Address]:
 			rest.Changes = append(rest.Changes, c)
-		case cv.fields:
-			if c.Action.Creates() {
-				c.Fields = append(unset(was.Fields, c.Fields), c.Fields...)
+		case cv.sameValues:
+			if listsAllFields(c) {
+				c.Fields = append(noLongerSet(was.Fields, c.Fields), c.Fields...)
 			}
-			if c.Fields = cv.uncoveredFields(c.Address, was.Fields, c.Fields, was.Action.Creates()); len(c.Fields) > 0 {
+			c.Fields = cv.uncoveredFields(c.Address, was.Fields, c.Fields, listsAllFields(was))
+			if len(c.Fields) > 0 {
 				rest.Changes = append(rest.Changes, c)
 			}
 		}
 	}
-	if cv.fields {
+	if cv.sameValues {
 		rest.Outputs = cv.uncoveredFields("", allowed.Outputs, p.Outputs, false)
 	}
 	return rest
@@ -68,7 +83,7 @@ func (cv coverage) coversAction(was, c plan.Change) bool {
 	switch {
 	case !slices.Contains(milder[was.Action], c.Action), cv.exact && was.Action != c.Action:
 		return false
-	case c.MovedFrom != "" && c.MovedFrom != was.MovedFrom, c.Import != "" && (was.Import == "" || cv.fields && c.Import != was.Import):
+	case c.MovedFrom != "" && c.MovedFrom != was.MovedFrom, c.Import != "" && (was.Import == "" || cv.sameValues && c.Import != was.Import):
 		return false
 	case c.Action.Destroys():
 		// It must be the same object, not the one that the allowed plan made in its place.
@@ -87,27 +102,27 @@ func (cv coverage) uncoveredFields(address string, allowed, fields []plan.Field,
 		was, found := index[f.Path]
 		same := (found || whole) && was.After == f.After && was.Unknown == f.Unknown
 		switch {
-		case cv.unstable && (f.Unstable || was.Unstable):
+		case f.Unstable || was.Unstable:
 		case cv.exact && same && was.Before == f.Before:
 		case cv.exact && !wasUnknown(index, f.Path) || cv.exact && found && was.Before != f.Before:
 			rest = append(rest, f)
 		case same, wasUnknown(index, f.Path):
-		case !slices.ContainsFunc(cv.named, func(n v1alpha1.Finding) bool { return n.Address == address && n.Path != "" && overlap(f.Path, n.Path) }):
+		case !slices.ContainsFunc(cv.named, func(n ledger.Finding) bool { return n.Address == address && n.Path != "" && overlap(f.Path, n.Path) }):
 			rest = append(rest, f)
 		}
 	}
 	return rest
 }
 
-// unset returns, as null fields, those that an allowed create set and a later one does not. A create lists only what
-// it sets. In an unstable manifest, the names of fields may be what differs.
-func unset(allowed, fields []plan.Field) (null []plan.Field) {
-	set, unstable := map[string]bool{}, false
+// noLongerSet returns, as null fields, those that an allowed create set and a later one does not. It leaves out the
+// fields of an unstable manifest, where even their names can differ on every plan.
+func noLongerSet(allowed, fields []plan.Field) (null []plan.Field) {
+	isSet, unstable := map[string]bool{}, false
 	for _, f := range fields {
-		set[f.Path], unstable = true, unstable || f.Unstable
+		isSet[f.Path], unstable = true, unstable || f.Unstable
 	}
 	for _, f := range allowed {
-		if f.After != "" && !set[f.Path] && (!unstable || f.Rendered == nil) {
+		if f.After != "" && !isSet[f.Path] && (!unstable || f.Rendered == nil) {
 			null = append(null, plan.Field{Path: f.Path, Before: f.Before, Unstable: f.Unstable})
 		}
 	}
@@ -131,9 +146,9 @@ func overlap(path, named string) bool {
 }
 
 func setOf(items []string) map[string]bool {
-	set := make(map[string]bool, len(items))
+	members := make(map[string]bool, len(items))
 	for _, item := range items {
-		set[item] = true
+		members[item] = true
 	}
-	return set
+	return members
 }

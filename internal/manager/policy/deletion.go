@@ -7,26 +7,25 @@ import (
 	"github.com/driftsafe/driftsafe/api/v1alpha1"
 	"github.com/driftsafe/driftsafe/internal/diagnose"
 	"github.com/driftsafe/driftsafe/internal/ledger"
-	"github.com/driftsafe/driftsafe/internal/protocol"
 )
 
-// Departure is what happens to a workspace that is being deleted.
-type Departure int
+// Deletion is what happens to a workspace that is being deleted.
+type Deletion int
 
-// The departures.
+// The kinds of Deletion.
 const (
 	// Stay waits: for the open run, the destroy, or a person.
-	Stay Departure = iota
+	Stay Deletion = iota
 	// Leave lets the workspace go and keeps its state.
 	Leave
-	// Bequeath lets it go, since another workspace claims its state.
-	Bequeath
+	// HandToSuccessor lets it go, since another workspace claims its state.
+	HandToSuccessor
 	// Purge lets it go and removes a state that is known to track nothing.
 	Purge
 )
 
-// Surroundings is what else is going on while a workspace is being deleted.
-type Surroundings struct {
+// DeletionContext is what else is going on while a workspace is being deleted.
+type DeletionContext struct {
 	// Successor says that another workspace claims the state.
 	Successor            bool
 	NamespaceTerminating bool
@@ -34,8 +33,9 @@ type Surroundings struct {
 	Uninstalling bool
 }
 
-// Depart says what to do with a workspace that is being deleted. With Stay, it may say why no run can start.
-func Depart(ws *v1alpha1.TerraformWorkspace, l *ledger.Ledger, s Surroundings) (Departure, *Obstacle) {
+// DecideDeletion says what to do with a workspace that is being deleted. With Stay, it may say why no run can start.
+// It stops a run whose pod can no longer be made.
+func DecideDeletion(ws *v1alpha1.TerraformWorkspace, l *ledger.Ledger, s DeletionContext) (Deletion, *Obstacle) {
 	var untracked []string
 	for _, h := range l.Holds {
 		if h.Kind == ledger.HoldCreate {
@@ -43,19 +43,19 @@ func Depart(ws *v1alpha1.TerraformWorkspace, l *ledger.Ledger, s Surroundings) (
 		}
 	}
 	empty := l.Empty()
-	used := l.Adopted || l.LastApply != ""
+	used := l.BackendConfirmed || l.LastApply != ""
 	destroys := Destroys(ws) && used && !s.Uninstalling
-	onlyCopy := l.Rescued != nil || l.State.Backend.Type == protocol.Managed
+	onlyCopy := l.Rescued != nil || l.State.Backend.Managed()
 	switch {
 	case s.Successor:
-		return Bequeath, nil
-	case l.Busy():
-		if s.NamespaceTerminating && !l.Run.Started {
-			l.Run.Stop = v1alpha1.OutcomeSuperseded // its pod will never come
+		return HandToSuccessor, nil
+	case l.RunOpen():
+		if s.NamespaceTerminating && !l.Run.Started() {
+			Supersede(l.Run) // its pod will never come
 		}
 		return Stay, nil
 	case s.NamespaceTerminating && !empty && (destroys || onlyCopy) && !released(ws):
-		return Stay, Obstruct(Invalid, v1alpha1.ReasonNamespaceTerminating,
+		return Stay, NewObstacle(Invalid, v1alpha1.ReasonNamespaceTerminating,
 			"The namespace is being deleted, so no pod can start, and the state would go with it. Nothing has been destroyed. "+
 				"Save the state: kubectl driftsafe state pull %[1]s > %[1]s.tfstate. Then let go: kubectl driftsafe release %[1]s", ws.Name)
 	case empty && len(untracked) == 0 && (destroys || !used && len(l.Versions) == 0):
@@ -63,7 +63,7 @@ func Depart(ws *v1alpha1.TerraformWorkspace, l *ledger.Ledger, s Surroundings) (
 	case destroys && !empty:
 		return Stay, nil
 	case destroys:
-		return Stay, Obstruct(Invalid, string(diagnose.Interrupted),
+		return Stay, NewObstacle(Invalid, string(diagnose.Interrupted),
 			"Everything tracked is destroyed, but %s may exist untracked. Remove what exists by hand (kubectl driftsafe imports %[2]s "+
 				"shows the known ids), and then run: kubectl driftsafe release %[2]s", list(untracked), ws.Name)
 	}

@@ -18,21 +18,21 @@ const (
 	correctionMemory = 24 * time.Hour
 )
 
-// drifting says whether any diff is drift, because these inputs have been applied before.
-func (r *round) drifting() bool {
-	return r.run.Inputs == r.l.Settled && r.run.Spec.Scope == nil || r.ws.Spec.Mode == v1alpha1.ModeObserve
+// diffIsDrift says whether any diff is drift, because these inputs have been applied before.
+func (r *reportContext) diffIsDrift() bool {
+	return r.run.Inputs == r.l.Synced && r.run.Scope == nil || r.ws.Spec.Mode == v1alpha1.ModeObserve
 }
 
-// reporting says whether the plan's diff is drift that only a person may correct.
-func (r *round) reporting() bool {
-	return r.drifting() && r.ws.Spec.Drift.Policy != v1alpha1.DriftCorrect
+// onlyReportsDrift says whether the plan's diff is drift that only a person may correct.
+func (r *reportContext) onlyReportsDrift() bool {
+	return r.diffIsDrift() && r.ws.Spec.Drift.Policy != v1alpha1.DriftCorrect
 }
 
 // withoutNoise returns the plan without unstable fields, changes that consist of those, and missing scratch files.
 func withoutNoise(p *plan.Plan) *plan.Plan {
 	unstable := func(f plan.Field) bool { return f.Unstable && !f.Outside }
 	stable := func(fields []plan.Field) []plan.Field { return slices.DeleteFunc(slices.Clone(fields), unstable) }
-	signal := &plan.Plan{Outputs: stable(p.Outputs)}
+	signal, dropped := &plan.Plan{Outputs: stable(p.Outputs)}, map[string]bool{}
 	for _, c := range p.Changes {
 		inPlace := (c.Action == plan.Update || c.Action == plan.Replace) && !c.Tainted && c.Import == "" && c.MovedFrom == ""
 		noisy := inPlace && slices.ContainsFunc(c.Fields, unstable)
@@ -42,13 +42,18 @@ func withoutNoise(p *plan.Plan) *plan.Plan {
 		}
 		if !c.Scratch && (!noisy || len(c.Fields) > 0) {
 			signal.Changes = append(signal.Changes, c)
+		} else {
+			dropped[c.Address] = true
 		}
 	}
+	signal.Changes = slices.DeleteFunc(signal.Changes, func(c plan.Change) bool { return c.Action == plan.Invoke && dropped[c.TriggeredBy] })
 	if len(signal.Changes) == 0 && len(p.Changes) > 0 {
 		signal.Outputs = slices.DeleteFunc(signal.Outputs, func(f plan.Field) bool { return f.Unknown })
 	}
 	return signal
 }
+
+func isInvocation(c plan.Change) bool { return c.Action == plan.Invoke }
 
 func anyField(plan.Field) bool { return true }
 
@@ -61,37 +66,38 @@ func changedPaths(c plan.Change, keep func(plan.Field) bool) (paths []string) {
 	return paths
 }
 
-// spots lists the addresses that a plan changes. An object that stays has the paths of its changed fields that keep
-// accepts: those with known values, if there are any.
-func spots(p *plan.Plan, keep func(plan.Field) bool) (found []v1alpha1.DriftedResource) {
+// changedPlaces lists the addresses that a plan changes. For an object that exists, it adds the paths of the changed
+// fields that keep accepts. Fields with known values are preferred, since the others only follow from them.
+func changedPlaces(p *plan.Plan, keep func(plan.Field) bool) (found []ledger.Drift) {
 	for _, c := range p.Changes {
-		spot := v1alpha1.DriftedResource{Address: c.Address}
+		place := ledger.Drift{Address: c.Address}
 		if c.Action != plan.Create {
-			spot.Paths = changedPaths(c, func(f plan.Field) bool { return keep(f) && (!f.Unknown || f.Outside) })
-			if len(spot.Paths) == 0 {
-				spot.Paths = changedPaths(c, keep)
+			place.Paths = changedPaths(c, func(f plan.Field) bool { return keep(f) && (!f.Unknown || f.Outside) })
+			if len(place.Paths) == 0 {
+				place.Paths = changedPaths(c, keep)
 			}
 		}
-		found = append(found, spot)
+		found = append(found, place)
 	}
 	for _, f := range p.Outputs {
 		if keep(f) && len(p.Changes) == 0 {
-			found = append(found, v1alpha1.DriftedResource{Address: "output." + f.Path})
+			found = append(found, ledger.Drift{Address: "output." + f.Path})
 		}
 	}
 	return found
 }
 
-// noteDrift remembers what has drifted. Under new inputs, only an outside change is drift, and it is added to what
+// recordDrift remembers what has drifted. Under new inputs, only an outside change is drift, and it is added to what
 // is known, because a failed apply writes it to the state, where the next plan no longer sees it.
-func (r *round) noteDrift(signal *plan.Plan) {
+func (r *reportContext) recordDrift(signal *plan.Plan) {
 	l := r.l
-	if r.drifting() {
-		l.Drift, l.Observed = spots(signal, anyField), r.run.Inputs != l.Settled
+	if r.diffIsDrift() {
+		objects := &plan.Plan{Outputs: signal.Outputs, Changes: slices.DeleteFunc(slices.Clone(signal.Changes), isInvocation)}
+		l.Drift, l.DriftIsUnapplied = changedPlaces(objects, anyField), r.run.Inputs != l.Synced
 		return
 	}
-	if l.Observed {
-		l.Drift, l.Observed = nil, false
+	if l.DriftIsUnapplied {
+		l.Drift, l.DriftIsUnapplied = nil, false
 	}
 	// What an inconsistency or an interruption left behind is our own doing.
 	ours := map[string]bool{}
@@ -99,30 +105,30 @@ func (r *round) noteDrift(signal *plan.Plan) {
 		ours[f.Address] = true
 	}
 	outside := &plan.Plan{Changes: slices.DeleteFunc(slices.Clone(signal.Changes), func(c plan.Change) bool { return !c.Outside || ours[c.Address] })}
-	known := indexSpots(l.Drift)
-	for _, spot := range spots(outside, func(f plan.Field) bool { return f.Outside }) {
-		if i, found := known[spot.Address]; !found {
-			l.Drift = append(l.Drift, spot)
+	known := indexByAddress(l.Drift)
+	for _, place := range changedPlaces(outside, func(f plan.Field) bool { return f.Outside }) {
+		if i, found := known[place.Address]; !found {
+			l.Drift = append(l.Drift, place)
 		} else if len(l.Drift[i].Paths) > 0 {
-			l.Drift[i].Paths = slices.Compact(slices.Sorted(slices.Values(append(l.Drift[i].Paths, spot.Paths...))))
+			l.Drift[i].Paths = slices.Compact(slices.Sorted(slices.Values(append(l.Drift[i].Paths, place.Paths...))))
 		}
 	}
 }
 
-func indexSpots(list []v1alpha1.DriftedResource) map[string]int {
+func indexByAddress(list []ledger.Drift) map[string]int {
 	index := make(map[string]int, len(list))
-	for i, spot := range list {
-		index[spot.Address] = i
+	for i, place := range list {
+		index[place.Address] = i
 	}
 	return index
 }
 
 // touchedDrift lists the drifted paths that a plan for new inputs would overwrite, unless drift may be corrected.
-func (r *round) touchedDrift(p *plan.Plan) (touched []v1alpha1.DriftedResource) {
+func (r *reportContext) touchedDrift(p *plan.Plan) (touched []ledger.Drift) {
 	if r.ws.Spec.Drift.Policy == v1alpha1.DriftCorrect || r.run.Destroy {
 		return nil
 	}
-	known := indexSpots(r.l.Drift)
+	known := indexByAddress(r.l.Drift)
 	for _, c := range p.Changes {
 		i, found := known[c.Address]
 		if !found || c.Scratch {
@@ -133,25 +139,25 @@ func (r *round) touchedDrift(p *plan.Plan) (touched []v1alpha1.DriftedResource) 
 			return slices.ContainsFunc(drifted, func(path string) bool { return overlap(f.Path, path) })
 		})
 		if len(paths) > 0 || len(drifted) == 0 || c.Action == plan.Create {
-			touched = append(touched, v1alpha1.DriftedResource{Address: c.Address, Paths: paths})
+			touched = append(touched, ledger.Drift{Address: c.Address, Paths: paths})
 		}
 	}
 	return touched
 }
 
-func (r *round) correction(spot v1alpha1.DriftedResource) int {
+func (r *reportContext) correctionIndex(place ledger.Drift) int {
 	return slices.IndexFunc(r.l.Corrections, func(c ledger.Correction) bool {
-		return c.Drift.Address == spot.Address && slices.Equal(c.Drift.Paths, spot.Paths)
+		return c.Drift.Address == place.Address && slices.Equal(c.Drift.Paths, place.Paths)
 	})
 }
 
-// countCorrections books an automatic apply of drift. It says whether that was the last one allowed for some diff.
-func (r *round) countCorrections() (last bool) {
+// countCorrections counts an automatic apply of drift. It says whether that was the last one allowed for some diff.
+func (r *reportContext) countCorrections() (last bool) {
 	l := r.l
-	for _, spot := range l.Drift[:min(len(l.Drift), maxListed)] {
-		i := r.correction(spot)
+	for _, place := range l.Drift[:min(len(l.Drift), maxListed)] {
+		i := r.correctionIndex(place)
 		if i < 0 {
-			i, l.Corrections = len(l.Corrections), append(l.Corrections, ledger.Correction{Drift: spot})
+			i, l.Corrections = len(l.Corrections), append(l.Corrections, ledger.Correction{Drift: place})
 		}
 		l.Corrections[i].Count++
 		l.Corrections[i].At = r.Now
@@ -161,31 +167,31 @@ func (r *round) countCorrections() (last bool) {
 	return last
 }
 
-func (r *round) noteCleanPlan() {
+func (r *reportContext) recordCleanPlan() {
 	l := r.l
 	l.Corrections = slices.DeleteFunc(l.Corrections, func(c ledger.Correction) bool { return r.Now.Sub(c.At) > correctionMemory })
 	for i := range l.Corrections {
-		l.Corrections[i].Held = true
+		l.Corrections[i].StayedFixed = true
 	}
 }
 
-// perpetualDiff stops the correcting of a diff that keeps coming back.
-func (r *round) perpetualDiff() *verdict {
-	if !r.drifting() {
+// perpetualDiffObjection stops the correcting of a diff that keeps coming back.
+func (r *reportContext) perpetualDiffObjection() *objection {
+	if !r.diffIsDrift() {
 		return nil
 	}
-	var findings []v1alpha1.Finding
-	for _, spot := range r.l.Drift {
-		i := r.correction(spot)
+	var findings []ledger.Finding
+	for _, place := range r.l.Drift {
+		i := r.correctionIndex(place)
 		if i < 0 || r.l.Corrections[i].Count < maxCorrections {
 			continue
 		}
-		finding := v1alpha1.Finding{Class: string(diagnose.PerpetualDiff), Address: spot.Address}
-		if len(spot.Paths) > 0 {
-			finding.Path = spot.Paths[0]
+		finding := ledger.Finding{Class: string(diagnose.PerpetualDiff), Address: place.Address}
+		if len(place.Paths) > 0 {
+			finding.Path = place.Paths[0]
 		}
 		why := "The provider never settles: the diff is back right after each apply. Write the value as the provider reads it back"
-		if r.l.Corrections[i].Held {
+		if r.l.Corrections[i].StayedFixed {
 			why = "Something outside keeps changing the object: each correction held for a while. Find that writer"
 		}
 		finding.Hint = fmt.Sprintf("Corrected %d times. %s, or list the attribute under lifecycle.ignore_changes.", maxCorrections, why)
@@ -194,6 +200,7 @@ func (r *round) perpetualDiff() *verdict {
 	if len(findings) == 0 {
 		return nil
 	}
-	note := findingsNote(findings)
-	return &verdict{note: note, approvable: true, pause: &ledger.Pause{Note: note}, findings: findings}
+	o := pauseObjection(ledger.PauseInconsistent, findingsNote(findings))
+	o.approvable, o.findings = true, findings
+	return o
 }

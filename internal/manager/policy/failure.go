@@ -26,141 +26,146 @@ const (
 	maxDeadPods = 10
 )
 
-func (r *round) afterFailedPlan() protocol.Step {
+func (r *reportContext) afterFailedPlan() ledger.Step {
 	if len(r.Report.Findings) == 0 {
 		return r.fail(*r.Report.Failure)
 	}
 	findings := r.reportedFindings()
-	ending := r.stall(findingsNote(findings), findings...)
-	return r.end(ending.Outcome, ending.Note)
+	return r.finish(r.pauseUntilNextPlan(ledger.PauseInconsistent, findingsNote(findings), findings...))
 }
 
-// stall pauses for findings that each plan judges anew. A preview only fails.
-func (r *round) stall(note ledger.Note, findings ...v1alpha1.Finding) ledger.Ending {
-	if r.run.Spec.Trigger == v1alpha1.TriggerPreview {
-		r.run.Findings = addFindings(nil, findings)
-		return ledger.Ending{Outcome: v1alpha1.OutcomeFailed, Note: note}
+// pauseUntilNextPlan opens findings, and returns an ending in a pause that each plan decides on again. A preview only fails.
+func (r *reportContext) pauseUntilNextPlan(kind ledger.PauseKind, note ledger.Note, findings ...ledger.Finding) ending {
+	r.raiseFindings(findings...)
+	if r.run.Preview != nil {
+		return ending{outcome: ledger.OutcomeFailed, note: note}
 	}
-	r.raise(findings...)
-	pause(r.l, ledger.Pause{Note: note})
-	return ledger.Ending{Outcome: v1alpha1.OutcomePaused, Note: note}
+	return pausedEnding(ledger.Pause{Kind: kind, Note: note})
+}
+
+func (r *reportContext) pauseForState(class diagnose.Class, message string) ending {
+	return r.pauseUntilNextPlan(ledger.PauseState, ledger.Note{Reason: string(class), Message: message}, r.newFinding(class, "", ""))
 }
 
 // fail answers a failure that is no inconsistency.
-func (r *round) fail(f protocol.Failure) protocol.Step {
-	if lock := f.Lock; f.Kind == protocol.FailedLocked && r.mayUnlock(lock) {
+func (r *reportContext) fail(f protocol.Failure) ledger.Step {
+	switch lock := f.Lock; {
+	case f.Kind == protocol.FailedLocked && r.mayUnlock(lock):
 		r.run.Unlock = ""
-		r.run.Errors = append(r.run.Errors, lock.ID)
-		return r.next(protocol.Step{Kind: protocol.StepUnlock, LockID: lock.ID, Message: "Releasing the lock of " + lock.Who + "."})
+		r.run.ErrorsMet = append(r.run.ErrorsMet, lock.ID)
+		return r.next(ledger.Step{Kind: ledger.StepUnlock, LockID: lock.ID, Message: "Releasing the lock of " + lock.Who + "."})
+	case f.Kind == protocol.FailedLocked && !r.run.Background():
+		return r.finish(r.awaitLock(f))
+	case f.Kind == protocol.FailedRescue:
+		return r.finish(r.pauseForState(diagnose.StateNotSaved, f.Message))
+	case f.Kind == protocol.FailedMissing:
+		r.l.State.Missing = true
+		return r.finish(r.pauseForState(diagnose.StateLost, fmt.Sprintf("The Secrets of the managed state are gone or damaged. Restore them, or an earlier version "+
+			"(kubectl driftsafe state versions %[1]s). To start again with an empty state, run: kubectl driftsafe state accept %[1]s", r.ws.Name)))
 	}
-	ending := r.failure(f)
-	return r.end(ending.Outcome, ending.Note)
+	return r.finish(countFailure(r.l, r.takeFailure(f), r.Now, r.RetryBase))
 }
 
 // mayUnlock says whether a lock is that of a runner of ours which has stopped, or one that a person asked to release.
-func (r *round) mayUnlock(lock *diagnose.Lock) bool {
-	if lock == nil || lock.ID == "" || r.run.ReadOnly() || r.Report.Terminating || slices.Contains(r.run.Errors, lock.ID) {
+func (r *reportContext) mayUnlock(lock *diagnose.Lock) bool {
+	if lock == nil || lock.ID == "" || !r.mayWrite() || r.Report.Terminating || slices.Contains(r.run.ErrorsMet, lock.ID) {
 		return false
 	}
 	host := lock.Who[strings.LastIndex(lock.Who, "@")+1:]
 	return lock.ID == r.run.Unlock || host == r.run.Pod.Name || slices.Contains(r.l.DeadPods, host)
 }
 
-// failure books a failure, and says how the run ends.
-func (r *round) failure(f protocol.Failure) ledger.Ending {
-	l := r.l
-	note := ledger.Note{Reason: v1alpha1.ReasonRetrying, Message: r.named(f.Message)}
-	stalled := v1alpha1.ReasonPlanFailed
-	if r.run.Writing() {
-		stalled = v1alpha1.ReasonApplyFailed
+// takeFailure gives a reported failure its reasons. If the engine was killed or interrupted, it marks the pod as dead.
+func (r *reportContext) takeFailure(f protocol.Failure) ledger.Failure {
+	failure := ledger.Failure{
+		Note:        ledger.Note{Reason: v1alpha1.ReasonRetrying, Message: r.withWorkspaceName(f.Message)},
+		FinalReason: v1alpha1.ReasonPlanFailed, Retryable: f.Retryable, WhileWriting: r.run.Writing(), WantsCredentials: f.Credentials,
+	}
+	if failure.WhileWriting {
+		failure.FinalReason = v1alpha1.ReasonApplyFailed
 	}
 	switch f.Kind {
 	case protocol.FailedSpec:
-		stalled = v1alpha1.ReasonInvalidSpec
+		failure.FinalReason = v1alpha1.ReasonInvalidSpec
 	case protocol.FailedSource:
-		note.Reason = cmp.Or(f.Reason, v1alpha1.ReasonSourceUnavailable)
-		if stalled = note.Reason; f.Reason == source.InvalidSource {
-			stalled = v1alpha1.ReasonInvalidSpec
+		failure.Note.Reason = cmp.Or(f.Reason, v1alpha1.ReasonSourceUnavailable)
+		failure.FinalReason = failure.Note.Reason
+		if f.Reason == source.InvalidSource {
+			failure.FinalReason = v1alpha1.ReasonInvalidSpec
 		}
 	case protocol.FailedTimeout:
-		note.Reason, stalled = v1alpha1.ReasonTimedOut, v1alpha1.ReasonTimedOut
-		bury(l)
+		failure.Note.Reason, failure.FinalReason = v1alpha1.ReasonTimedOut, v1alpha1.ReasonTimedOut
+		markPodDead(r.l)
 	case protocol.FailedMemory:
-		note.Reason, stalled = v1alpha1.ReasonOutOfMemory, v1alpha1.ReasonOutOfMemory
-		bury(l)
+		failure.Note.Reason, failure.FinalReason = v1alpha1.ReasonOutOfMemory, v1alpha1.ReasonOutOfMemory
+		markPodDead(r.l)
 	case protocol.FailedStopped:
-		bury(l)
-	case protocol.FailedRescue:
-		return r.stateFailure(diagnose.StateNotSaved, f.Message)
-	case protocol.FailedMissing:
-		l.State.Missing = true
-		return r.stateFailure(diagnose.StateLost, fmt.Sprintf("The Secrets of the managed state are gone or damaged. Restore them, or an earlier version "+
-			"(kubectl driftsafe state versions %[1]s). To start again with an empty state, run: kubectl driftsafe state accept %[1]s", r.ws.Name))
-	case protocol.FailedLocked:
-		if !r.run.ReadOnly() {
-			return r.awaitLock(f)
-		}
+		markPodDead(r.l)
 	}
-	return bookFailure(l, failed{note, stalled, f.Retryable, r.run.Writing()}, r.Now, r.RetryBase)
+	return failure
 }
 
-func (r *round) stateFailure(class diagnose.Class, message string) ledger.Ending {
-	return r.stall(ledger.Note{Reason: string(class), Message: message}, r.newFinding(class, "", ""))
-}
-
-func (r *round) awaitLock(f protocol.Failure) ledger.Ending {
+// awaitLock returns the ending of a run that met someone else's lock. The wait doubles each time.
+func (r *reportContext) awaitLock(f protocol.Failure) ending {
 	note := ledger.Note{Reason: v1alpha1.ReasonStateLocked, Message: f.Message}
 	if lock := f.Lock; lock != nil {
 		note.Message = fmt.Sprintf("The state is locked by %s since %s. driftsafe waits for it. If that process has ended, run: kubectl driftsafe unlock %s %s",
 			lock.Who, lock.Created.UTC().Format(time.RFC3339), r.ws.Name, lock.ID)
 	}
-	retry := &r.l.Retry
-	retry.Note, retry.Lock = note, f.Lock
-	retry.At = r.Now.Add(min(r.RetryBase<<min(retry.LockWaits, 16), maxLockWait))
-	retry.LockWaits++
-	return ledger.Ending{Outcome: v1alpha1.OutcomeFailed, Note: note}
+	until := r.Now.Add(min(r.RetryBase<<min(r.l.Retries.LockWaits, 16), maxLockWait))
+	r.l.Retries.LockWaits++
+	return ending{outcome: ledger.OutcomeFailed, note: note, event: event{name: lockMet, note: note, until: until, lock: (*ledger.Lock)(f.Lock)}}
 }
 
-// failed is a failure as the retry rules see it.
-type failed struct {
-	// note is shown while a retry waits, and stalled is the reason when none follows.
-	note      ledger.Note
-	stalled   string
-	retryable bool
-	// applying says that a plan cannot show whether the cause is gone.
-	applying bool
-}
-
-// bookFailure plans a retry, with a wait that triples each time, or pauses.
-func bookFailure(l *ledger.Ledger, f failed, now time.Time, base time.Duration) ledger.Ending {
-	final := ledger.Note{Reason: f.stalled, Message: f.note.Message}
+// countFailure counts a failure, and returns the run's ending: a retry, whose wait triples each time, or a pause.
+func countFailure(l *ledger.Ledger, f ledger.Failure, now time.Time, retryBase time.Duration) ending {
+	e := ending{outcome: ledger.OutcomeFailed, note: ledger.Note{Reason: f.FinalReason, Message: f.Note.Message}}
 	switch run := l.Run; {
-	case run.Spec.Trigger == v1alpha1.TriggerPreview:
-	case run.ReadOnly():
-		l.Check.Failure = final
+	case run.Background():
+		l.Check.Failure = e.note
 		l.Check.Failures++
-	case f.retryable && l.Retry.Count < MaxRetries:
-		wait := base
-		for range l.Retry.Count {
+	case f.Retryable && l.Retries.Failures < MaxRetries:
+		wait := retryBase
+		for range l.Retries.Failures {
 			wait *= 3
 		}
-		l.Retry = ledger.Retry{Note: f.note, Count: l.Retry.Count + 1, At: now.Add(wait)}
-		l.Retry.Message += fmt.Sprintf(" Retry %d of %d starts at %s.", l.Retry.Count, MaxRetries, l.Retry.At.UTC().Format(time.RFC3339))
-	case run.Spec.Scope != nil && run.Applies == 0:
-		l.Scope, l.Followup = nil, true // a one-time run that cannot be planned leaves the workspace as it was
+		l.Retries.Failures++
+		e.event = event{name: runFailed, note: f.Note, until: now.Add(wait), wantsCredentials: f.WantsCredentials}
+		e.event.note.Message += fmt.Sprintf(" Retry %d of %d starts at %s.", l.Retries.Failures, MaxRetries, e.event.until.UTC().Format(time.RFC3339))
+	case run.Scope != nil && run.Applies == 0:
+		e.event = event{name: onceEnded} // a one-time run that cannot be planned leaves the workspace as it was
 	default:
-		if f.retryable {
-			final.Message += fmt.Sprintf(" %d retries failed too. To try again, run: kubectl driftsafe retry %s", MaxRetries, run.Spec.Workspace)
+		if f.Retryable {
+			e.note.Message += fmt.Sprintf(" %d retries failed too. To try again, run: kubectl driftsafe retry %s", MaxRetries, run.Workspace)
 		}
-		pause(l, ledger.Pause{Note: final, Sticky: f.applying})
+		e.event = event{name: needsPause, pause: &ledger.Pause{Kind: ledger.PauseFailed, Note: e.note, Sticky: f.WhileWriting}}
+		if f.WantsCredentials {
+			e.event.pause.Kind = ledger.PauseCredentials
+		}
 	}
-	return ledger.Ending{Outcome: v1alpha1.OutcomeFailed, Note: final}
+	return e
 }
 
-// bury records that the open run's engine has stopped for good, so that a lock that it left may be released. A pod
-// that stays warm will run another engine, but only for the one run that is open then.
-func bury(l *ledger.Ledger) {
+// markPodDead records that the open run's engine has stopped for good, so that a lock which it left may be released.
+// A pod that stays warm will start another engine, but only for the one run that is open then.
+func markPodDead(l *ledger.Ledger) {
 	if pod := l.Run.Pod; pod != nil && !slices.Contains(l.DeadPods, pod.Name) {
 		l.DeadPods = append(l.DeadPods[max(0, len(l.DeadPods)+1-maxDeadPods):], pod.Name)
 	}
+}
+
+// PauseUnwritable takes the place of Advance when the API server refuses new Secrets, so that the report's data, or the
+// state of the next apply, could not be stored.
+func PauseUnwritable(ws *v1alpha1.TerraformWorkspace, l *ledger.Ledger, facts Facts, why string) ledger.Step {
+	r := newReportContext(ws, l, facts)
+	r.recordStep()
+	if r.run.Writing() {
+		r.recordOwnWrite()
+	} else if r.run.Stop != "" {
+		return r.stop()
+	}
+	// The next check tries again, so it comes sooner than usual, the first few times.
+	l.Retries.Failures++
+	l.Check.Failures = int(l.Retries.Failures)
+	return r.finish(r.pauseForState(diagnose.StateNotSaved, "Nothing more is applied until Secrets can be stored: "+why+"."))
 }

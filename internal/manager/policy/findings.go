@@ -7,7 +7,6 @@ import (
 
 	"al.essio.dev/pkg/shellescape"
 
-	"github.com/driftsafe/driftsafe/api/v1alpha1"
 	"github.com/driftsafe/driftsafe/internal/diagnose"
 	"github.com/driftsafe/driftsafe/internal/ledger"
 )
@@ -18,13 +17,13 @@ var Classes = []diagnose.Class{
 	diagnose.NondeterministicValue, diagnose.PerpetualDiff, diagnose.InvalidPlan, diagnose.ResultDiffers, diagnose.ActionChanged, diagnose.PlanChanged,
 }
 
-// judgedByPlan lists the classes that are over once a plan no longer shows them.
-var judgedByPlan = []diagnose.Class{
+// decidedByPlan lists the classes that are over once a plan no longer shows them.
+var decidedByPlan = []diagnose.Class{
 	diagnose.StateNotSaved, diagnose.StateLost, diagnose.NondeterministicManifest, diagnose.NondeterministicValue, diagnose.PerpetualDiff,
 }
 
-func compareFindings(a, b v1alpha1.Finding) int {
-	rank := func(f v1alpha1.Finding) int {
+func compareFindings(a, b ledger.Finding) int {
+	rank := func(f ledger.Finding) int {
 		if f.Resolved {
 			return len(Classes)
 		}
@@ -33,56 +32,56 @@ func compareFindings(a, b v1alpha1.Finding) int {
 	return cmp.Compare(rank(a), rank(b))
 }
 
-func sameFinding(f v1alpha1.Finding) func(v1alpha1.Finding) bool {
-	return func(other v1alpha1.Finding) bool {
+func sameFinding(f ledger.Finding) func(ledger.Finding) bool {
+	return func(other ledger.Finding) bool {
 		return other.Class == f.Class && other.Address == f.Address && other.Path == f.Path
 	}
 }
 
-func (r *round) toFinding(f diagnose.Finding) v1alpha1.Finding {
+func (r *reportContext) toFinding(f diagnose.Finding) ledger.Finding {
 	f = diagnose.Advise(f)
-	f.Hint = strings.ReplaceAll(r.named(f.Hint), "--exclude ADDRESS", "--exclude "+shellescape.Quote(f.Address))
-	return v1alpha1.Finding{Class: string(f.Class), Cause: string(f.Cause), Address: f.Address, Path: clip(f.Path, 1024), Hint: clip(f.Hint, 2048)}
+	f.Hint = strings.ReplaceAll(r.withWorkspaceName(f.Hint), "--exclude ADDRESS", "--exclude "+shellescape.Quote(f.Address))
+	return ledger.Finding{Class: string(f.Class), Cause: string(f.Cause), Address: f.Address, Path: clip(f.Path, 1024), Hint: clip(f.Hint, 2048)}
 }
 
-// named puts the workspace in a command of the catalogue, which has a placeholder since `explain` knows none.
-func (r *round) named(advice string) string {
+// withWorkspaceName fills in the placeholder for the workspace in the catalogue's advice.
+func (r *reportContext) withWorkspaceName(advice string) string {
 	return strings.ReplaceAll(advice, "driftsafe reconcile NAME", "driftsafe reconcile "+r.ws.Name)
 }
 
-func (r *round) newFinding(class diagnose.Class, address, path string) v1alpha1.Finding {
+func (r *reportContext) newFinding(class diagnose.Class, address, path string) ledger.Finding {
 	return r.toFinding(diagnose.Finding{Class: class, Address: address, Path: path})
 }
 
 // reportedFindings returns the report's findings, in its order.
-func (r *round) reportedFindings() (findings []v1alpha1.Finding) {
+func (r *reportContext) reportedFindings() (findings []ledger.Finding) {
 	for _, f := range r.Report.Findings {
 		findings = append(findings, r.toFinding(f.Finding))
 	}
 	return findings
 }
 
-// raise opens findings, in the ledger and on the run.
-func (r *round) raise(findings ...v1alpha1.Finding) {
+// raiseFindings opens findings, in the ledger and on the run.
+func (r *reportContext) raiseFindings(findings ...ledger.Finding) {
 	r.l.Findings = addFindings(r.l.Findings, findings)
 	r.run.Findings = addFindings(r.run.Findings, findings)
 }
 
-// conclude raises what the plan shows, and resolves what it shows to be over.
-func (r *round) conclude(shown ...v1alpha1.Finding) {
+// updateFindings resolves the findings that the plan shows to be over, and raises those that it shows.
+func (r *reportContext) updateFindings(shown ...ledger.Finding) {
 	if !r.partial() {
 		changed := map[string]bool{"": true}
 		for _, c := range r.Report.Plan.Changes {
 			changed[c.Address] = true
 		}
-		r.l.Findings = resolve(r.l.Findings, func(f v1alpha1.Finding) bool {
-			return !changed[f.Address] || slices.Contains(judgedByPlan, diagnose.Class(f.Class))
+		r.l.Findings = resolve(r.l.Findings, func(f ledger.Finding) bool {
+			return !changed[f.Address] || slices.Contains(decidedByPlan, diagnose.Class(f.Class))
 		})
 	}
-	r.raise(shown...)
+	r.raiseFindings(shown...)
 }
 
-func addFindings(list, findings []v1alpha1.Finding) []v1alpha1.Finding {
+func addFindings(list, findings []ledger.Finding) []ledger.Finding {
 	findings = slices.SortedStableFunc(slices.Values(findings), compareFindings)
 	for _, f := range findings[:min(len(findings), maxListed)] {
 		if i := slices.IndexFunc(list, sameFinding(f)); i >= 0 {
@@ -95,31 +94,35 @@ func addFindings(list, findings []v1alpha1.Finding) []v1alpha1.Finding {
 	return list[:min(len(list), maxListed)]
 }
 
-func resolve(list []v1alpha1.Finding, over func(v1alpha1.Finding) bool) []v1alpha1.Finding {
+func resolve(list []ledger.Finding, isOver func(ledger.Finding) bool) []ledger.Finding {
 	for i := range list {
-		list[i].Resolved = list[i].Resolved || over(list[i])
+		list[i].Resolved = list[i].Resolved || isOver(list[i])
 	}
 	slices.SortStableFunc(list, compareFindings)
 	return list
 }
 
-// mirrorResolved resolves those of a run's findings that are not open in the ledger.
-func mirrorResolved(list, known []v1alpha1.Finding) []v1alpha1.Finding {
+// resolveAsIn resolves those of a run's findings that are not open among the known ones.
+func resolveAsIn(list, known []ledger.Finding) []ledger.Finding {
 	open := openFindings(known)
-	return resolve(list, func(f v1alpha1.Finding) bool { return !slices.ContainsFunc(open, sameFinding(f)) })
+	return resolve(list, func(f ledger.Finding) bool { return !slices.ContainsFunc(open, sameFinding(f)) })
 }
 
-func openFindings(list []v1alpha1.Finding) []v1alpha1.Finding {
-	return slices.DeleteFunc(slices.Clone(list), func(f v1alpha1.Finding) bool { return f.Resolved })
+func openFindings(list []ledger.Finding) []ledger.Finding {
+	return slices.DeleteFunc(slices.Clone(list), func(f ledger.Finding) bool { return f.Resolved })
+}
+
+func gravestClass(findings []ledger.Finding) diagnose.Class {
+	return diagnose.Class(slices.MinFunc(findings, compareFindings).Class)
 }
 
 // findingsNote has the gravest class as its reason, and says where it was found and what to do.
-func findingsNote(findings []v1alpha1.Finding) ledger.Note {
+func findingsNote(findings []ledger.Finding) ledger.Note {
 	first := slices.MinFunc(findings, compareFindings)
 	var places []string
 	for _, f := range findings {
 		if f.Class == first.Class && f.Address != "" {
-			places = append(places, place(f))
+			places = append(places, placeOf(f))
 		}
 	}
 	message := first.Class
@@ -129,4 +132,4 @@ func findingsNote(findings []v1alpha1.Finding) ledger.Note {
 	return ledger.Note{Reason: first.Class, Message: message + ". " + first.Hint}
 }
 
-func place(f v1alpha1.Finding) string { return cmp.Or(f.Address+f.Path, "a function call") }
+func placeOf(f ledger.Finding) string { return cmp.Or(f.Address+f.Path, "a function call") }

@@ -22,9 +22,9 @@ func TestStatusFillsInThePlaceholdersOfHints(t *testing.T) {
 		"an import block": {diagnose.Interrupted, "fake.a", "to = fake.a\n"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			r := &round{ws: workspace(), l: ledger.New(), run: &ledger.Run{}}
-			r.raise(r.newFinding(test.class, test.address, ".size"))
-			status := Status(World{Workspace: r.ws, Ledger: r.l, Now: instant(t, "2027-01-02T00:00:00Z")})
+			r := &reportContext{ws: workspace(), l: ledger.New(), run: &ledger.Run{}}
+			r.raiseFindings(r.newFinding(test.class, test.address, ".size"))
+			status := Status(Snapshot{Workspace: r.ws, Ledger: r.l, Now: instant(t, "2027-01-02T00:00:00Z")})
 			inconsistent := meta.FindStatusCondition(status.Conditions, v1alpha1.ConditionInconsistent)
 			if len(status.Findings) != 1 || inconsistent == nil {
 				t.Fatalf("want one finding and its condition: %+v", status)

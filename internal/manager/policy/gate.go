@@ -7,76 +7,83 @@ import (
 	"time"
 
 	"github.com/driftsafe/driftsafe/api/v1alpha1"
-	"github.com/driftsafe/driftsafe/internal/diagnose"
 	"github.com/driftsafe/driftsafe/internal/ledger"
 	"github.com/driftsafe/driftsafe/internal/plan"
 	"github.com/driftsafe/driftsafe/internal/protocol"
 )
 
-// maxUsedApprovals is how many used plan ids are remembered, to say so. An older one is still not valid again, since
-// a plan's id depends on the last apply.
-const maxUsedApprovals = 10
-
-// verdict is why a plan is not applied.
-type verdict struct {
-	note ledger.Note
-	// approvable says that an approval lifts it, and pause that the workspace is paused meanwhile.
+// objection is why a plan is not applied now.
+type objection struct {
+	// event is needsApproval, needsWindow, driftFound or, with a pause, needsPause.
+	event ledger.Event
+	note  ledger.Note
+	pause *ledger.Pause
+	// approvable is true if the plan gets an id.
 	approvable bool
-	pause      *ledger.Pause
-	findings   []v1alpha1.Finding
+	findings   []ledger.Finding
 }
 
-// gate applies the plan, or says why not.
-func (r *round) gate() protocol.Step {
-	p := r.Report.Plan
-	r.holdUnplanned()
-	var id string
-	if p.Described {
-		id = r.planID()
-	}
-	approval := approvalOf(r.ws, id)
-	if approval == nil {
-		approval = r.approvalOfWider()
-	}
-	v := r.objection(approval != nil)
+func pauseObjection(kind ledger.PauseKind, note ledger.Note) *objection {
+	return &objection{event: needsPause, note: note, pause: &ledger.Pause{Kind: kind, Note: note}}
+}
+
+func approvalObjection(why string) *objection {
+	return &objection{event: needsApproval, approvable: true, note: ledger.Note{Reason: v1alpha1.ReasonAwaitingApproval, Message: why}}
+}
+
+func driftObjection(why string, approvable bool) *objection {
+	return &objection{event: driftFound, approvable: approvable, note: ledger.Note{Reason: v1alpha1.ReasonDriftDetected, Message: why}}
+}
+
+// gate applies the plan, or ends the run with the reason not to.
+func (r *reportContext) gate() ledger.Step {
+	r.holdUnplannedChanges()
+	isApproved := r.approvalCoversPlan()
+	o := r.firstObjection(isApproved)
 	switch {
-	case v != nil && !p.Described:
+	case o != nil && !r.Report.Plan.Described:
 		return r.describe()
-	case v != nil:
-		return r.wait(id, *v)
-	case r.run.ReadOnly():
-		return r.handOver()
+	case o != nil:
+		return r.leaveWaiting(*o, isApproved)
+	case r.run.Background():
+		return r.handToNextRun()
 	case outdated(r.ws, r.l):
 		return r.stop()
+	case r.Report.Terminating:
+		return r.failTerminating()
 	}
-	return r.apply(approval)
+	return r.startApply(isApproved)
 }
 
-// objection returns the first reason not to apply the plan now, or nil.
-func (r *round) objection(approved bool) *verdict {
-	spec, p := r.ws.Spec, r.Report.Plan
-	denials := matchRules(spec.Rules, v1alpha1.EffectDeny, p.Changes)
+// denials describes the matches of the rules that deny the plan, or is empty.
+func (r *reportContext) denials() string {
+	return strings.Join(matchRules(r.ws.Spec.Rules, v1alpha1.EffectDeny, r.Report.Plan.Changes), "; ")
+}
+
+// firstObjection returns the first reason not to apply the plan now, or nil.
+func (r *reportContext) firstObjection(isApproved bool) *objection {
+	spec, denials := r.ws.Spec, r.denials()
 	switch {
 	case spec.Mode == v1alpha1.ModeObserve:
-		return &verdict{note: ledger.Note{Reason: v1alpha1.ReasonDriftDetected, Message: "mode is Observe, so it is not applied"}}
-	case len(denials) > 0 && r.reporting():
-		return &verdict{note: ledger.Note{Reason: v1alpha1.ReasonDriftDetected, Message: "it is denied: " + strings.Join(denials, "; ")}}
-	case len(denials) > 0:
-		note := ledger.Note{Reason: v1alpha1.ReasonPlanDenied, Message: "The plan is denied: " + strings.Join(denials, "; ") + ". Change the module or spec.rules."}
-		return &verdict{note: note, pause: &ledger.Pause{Note: note}}
+		return driftObjection("mode is Observe, so it is not applied", false)
+	case denials != "" && r.onlyReportsDrift() && r.standingPause() == nil:
+		return driftObjection("it is denied: "+denials, false)
+	case denials != "":
+		return pauseObjection(ledger.PauseRefused, ledger.Note{
+			Reason: v1alpha1.ReasonPlanDenied, Message: "The plan is denied: " + denials + ". Change the module or spec.rules.",
+		})
 	}
-	if !approved {
-		if v := r.needsPerson(); v != nil {
-			return v
+	if !isApproved {
+		if o := r.needsPerson(); o != nil {
+			return o
 		}
 	}
 	if current := r.l.Current(); current != nil && current.Blob.Size > protocol.MaxStateBytes/10 && !r.run.Destroy {
-		note := ledger.Note{Reason: v1alpha1.ReasonStateTooLarge, Message: fmt.Sprintf(
-			"The managed state is over %d MiB, compressed. Split the module, or give it a backend of its own.", protocol.MaxStateBytes/10>>20)}
-		return &verdict{note: note, pause: &ledger.Pause{Note: note}}
+		return pauseObjection(ledger.PauseRefused, ledger.Note{Reason: v1alpha1.ReasonStateTooLarge, Message: fmt.Sprintf(
+			"The managed state is over %d MiB, compressed. Split the module, or give it a backend of its own.", protocol.MaxStateBytes/10>>20)})
 	}
 	if opens := nextOpening(spec.ApplyWindows, r.Now); r.run.Applies == 0 && opens.After(r.Now) {
-		return &verdict{approvable: true, note: ledger.Note{
+		return &objection{event: needsWindow, approvable: true, note: ledger.Note{
 			Reason: v1alpha1.ReasonWaitingForWindow, Message: "the next apply window opens at " + opens.UTC().Format(time.RFC3339),
 		}}
 	}
@@ -84,163 +91,163 @@ func (r *round) objection(approved bool) *verdict {
 }
 
 // needsPerson returns the first reason why policy alone may not apply the plan, or nil.
-func (r *round) needsPerson() *verdict {
-	if v := r.heldBack(); v != nil {
-		return v
+func (r *reportContext) needsPerson() *objection {
+	held, standing := r.holdsObjection(), r.standingPause()
+	switch {
+	case held != nil && (held.pause != nil || standing == nil):
+		return held
+	case standing != nil:
+		return &objection{event: needsPause, note: standing.Note, pause: standing}
 	}
-	if standing := r.standingPause(); standing != nil {
-		return &verdict{note: standing.Note, pause: standing}
-	}
-	rest := r.unapproved()
+	rest := r.unapprovedPart()
 	switch {
 	case rest.Empty():
 		return nil
-	case r.reporting():
-		return &verdict{approvable: true, note: ledger.Note{Reason: v1alpha1.ReasonDriftDetected, Message: "it would correct drift"}}
+	case r.onlyReportsDrift():
+		return driftObjection("it would correct drift", true)
 	}
-	if v := r.perpetualDiff(); v != nil {
-		return v
+	if o := r.perpetualDiffObjection(); o != nil {
+		return o
 	}
 	if reasons := r.approvalReasons(rest); len(reasons) > 0 {
-		return &verdict{approvable: true, note: ledger.Note{Reason: v1alpha1.ReasonAwaitingApproval, Message: strings.Join(reasons, "; ")}}
+		return approvalObjection(strings.Join(reasons, "; "))
 	}
 	return nil
 }
 
 // approvalReasons lists why the changes in p need approval.
-func (r *round) approvalReasons(p *plan.Plan) (reasons []string) {
+func (r *reportContext) approvalReasons(p *plan.Plan) (reasons []string) {
 	spec, l := r.ws.Spec, r.l
-	var destroyed []string
-	for _, c := range p.Changes {
-		if c.Action.Destroys() {
-			destroyed = append(destroyed, c.Address)
+	if spec.RequireApproval != v1alpha1.ApprovalNever {
+		reasons = destructiveReasons(p)
+		if len(reasons) == 0 && spec.RequireApproval != v1alpha1.ApprovalDestructive {
+			reasons = append(reasons, "requireApproval is Always")
+		}
+		if !l.BackendConfirmed && !r.run.Backend.Managed() {
+			reasons = append(reasons, "it is the first plan on the module's own backend, where a mistyped key would read as an empty state")
 		}
 	}
-	switch {
-	case spec.RequireApproval == v1alpha1.ApprovalNever:
-	case len(destroyed) > 0:
-		reasons = append(reasons, "it deletes or replaces "+list(destroyed))
-	case spec.RequireApproval != v1alpha1.ApprovalDestructive:
-		reasons = append(reasons, "requireApproval is Always")
-	}
-	if !l.Adopted && r.run.Backend.Type != protocol.Managed && spec.RequireApproval != v1alpha1.ApprovalNever {
-		reasons = append(reasons, "it is the first plan on the module's own backend, where a mistyped key would read as an empty state")
-	}
-	if l.Foreign {
+	if l.WrittenByOthers {
 		reasons = append(reasons, "someone else wrote the state since the last run")
 	}
+	if r.run.SkipsDependency {
+		reasons = append(reasons, "a workspace that this one depends on is not Ready, so it uses that one's last outputs")
+	}
 	if touched := r.touchedDrift(p); len(touched) > 0 {
-		reasons = append(reasons, "it touches what has drifted: "+describeSpots(touched))
+		reasons = append(reasons, "it touches what has drifted: "+describeDrift(touched))
 	}
 	return append(reasons, matchRules(spec.Rules, v1alpha1.EffectRequireApproval, p.Changes)...)
 }
 
-// standingPause returns the pause that an apply caused, while the plan would try the same again.
-func (r *round) standingPause() *ledger.Pause {
-	p := stickyOf(r.l)
-	if p == nil || r.run.Spec.Scope != nil && r.run.Applies == 0 {
+// destructiveReasons names the changes that lose an object. A forget is one: the object stays, but nothing tracks it,
+// and the next create makes a second one.
+func destructiveReasons(p *plan.Plan) (reasons []string) {
+	var destroyed, forgotten []string
+	for _, c := range p.Changes {
+		if c.Action.Destroys() {
+			destroyed = append(destroyed, c.Address)
+		} else if c.Action == plan.Forget {
+			forgotten = append(forgotten, c.Address)
+		}
+	}
+	if len(destroyed) > 0 {
+		reasons = append(reasons, "it deletes or replaces "+list(destroyed))
+	}
+	if len(forgotten) > 0 {
+		reasons = append(reasons, "it forgets "+list(forgotten))
+	}
+	return reasons
+}
+
+// standingPause returns the sticky pause, if the plan would try again what that pause stops. The first plan of a
+// one-time run goes around it.
+func (r *reportContext) standingPause() *ledger.Pause {
+	pause := stickyPause(r.work().Pause)
+	if pause == nil || r.run.Scope != nil && r.run.Applies == 0 {
 		return nil
 	}
-	if len(p.Addresses) == 0 || slices.ContainsFunc(r.Report.Plan.Changes, func(c plan.Change) bool { return slices.Contains(p.Addresses, c.Address) }) {
-		return p
+	isPaused := func(c plan.Change) bool { return slices.Contains(pause.Addresses, c.Address) }
+	if len(pause.Addresses) == 0 || slices.ContainsFunc(r.Report.Plan.Changes, isPaused) {
+		return pause
 	}
 	return nil
 }
 
-// wait ends the run, and keeps its plan for people to read and perhaps approve.
-func (r *round) wait(id string, v verdict) protocol.Step {
-	l := r.l
-	r.conclude(v.findings...)
-	if !v.approvable {
-		id = ""
-	}
-	moved := r.whatMoved(id)
-	note, outcome := v.note, v1alpha1.OutcomePlanned
-	if v.pause != nil {
-		outcome = v1alpha1.OutcomePaused
-		pause(l, *v.pause)
-		l.Scope = r.run.Spec.Scope
-	} else {
-		note.Message = fmt.Sprintf("A plan with %s waits: %s.%s", summarize(r.Report.Plan).Counts(), note.Message, moved)
-		if r.run.Spec.Scope == nil {
-			l.Pause = nil
-		}
-		if l.Retry = (ledger.Retry{Count: l.Retry.Count}); note.Reason != v1alpha1.ReasonWaitingForWindow {
-			l.Allowed, l.Retry.Count = nil, 0
-		}
-	}
+// leaveWaiting ends the run, and keeps its plan for people to read and perhaps to approve.
+func (r *reportContext) leaveWaiting(o objection, isApproved bool) ledger.Step {
+	r.updateFindings(o.findings...)
 	if r.ws.Spec.Mode == v1alpha1.ModeObserve {
-		l.Outputs = r.Outputs
-	} else if r.drifting() {
-		r.keepInputs()
+		r.l.Outputs = r.Outputs
+	} else if r.diffIsDrift() {
+		r.updateDestroyInputs()
 	}
-	r.keepWaiting(id, note)
-	return r.end(outcome, note)
+	if o.event == needsWindow && (isApproved || r.inheritsApproval()) {
+		o.event = approvedNeedsWindow
+	}
+	shown := r.showPlan(o.note)
+	shown.Scope = r.run.Scope
+	outcome := ledger.OutcomePaused
+	if o.pause == nil {
+		outcome = ledger.OutcomePlanned
+		shown.Note.Message = fmt.Sprintf("A plan with %s waits: %s.%s", inWords(shown.PlanSummary), o.note.Message, r.whatMoved())
+	}
+	switch approvedPlan := r.work().Shown; {
+	case isApproved && o.event == approvedNeedsWindow:
+		// The approval stays with the plan that was shown, even if this one does less.
+		shown.PlanSummary, shown.Blob = approvedPlan.PlanSummary, approvedPlan.Blob
+	case o.approvable:
+		shown.ID = r.planID()
+	}
+	if r.run.Applies == 0 {
+		r.run.Plan.ID = shown.ID
+	}
+	return r.finish(ending{outcome: outcome, note: shown.Note, event: event{name: o.event, plan: shown, pause: o.pause}})
 }
 
-func (r *round) keepWaiting(id string, note ledger.Note) {
+// showPlan returns the reported plan as one to keep, without an id.
+func (r *reportContext) showPlan(note ledger.Note) *ledger.ShownPlan {
 	summary := summarize(r.Report.Plan)
-	summary.ID = id
-	r.l.Waiting = &ledger.Waiting{Summary: summary, Plan: r.Plan, Inputs: r.run.Inputs, Note: note}
-	r.l.Tried.Approval = ""
-	if note.Reason == v1alpha1.ReasonWaitingForWindow && approvalOf(r.ws, id) != nil {
-		r.l.Tried.Approval = id // the window, not the approval, starts the next run
-	}
 	if r.run.Applies == 0 {
 		r.run.Plan = &summary
 	}
+	return &ledger.ShownPlan{PlanSummary: summary, Blob: r.Plan, Note: note}
 }
 
-// apply records the plan in the journal and tells the runner to apply it.
-func (r *round) apply(approval *v1alpha1.Approval) protocol.Step {
-	l, run, p := r.l, r.run, r.Report.Plan
-	if r.Report.Terminating {
-		return r.next(protocol.Step{Kind: protocol.StepApply}) // which fails the run, and uses up nothing
+// handToNextRun ends a check whose plan may be applied. Another run does that, with a lock and the right to write.
+func (r *reportContext) handToNextRun() ledger.Step {
+	r.run.Plan = new(summarize(r.Report.Plan))
+	return r.finish(ending{
+		outcome: ledger.OutcomePlanned, note: ledger.Note{Message: "The plan may be applied, so another run follows."}, event: event{name: needsAnotherRun},
+	})
+}
+
+// startApply writes the plan in the journal, and tells the runner to apply it.
+func (r *reportContext) startApply(isApproved bool) ledger.Step {
+	l, run := r.l, r.run
+	r.updateFindings()
+	name := applyStarted
+	if isApproved || r.inheritsApproval() {
+		name = approvedApplyStarted
 	}
-	r.conclude()
-	if approval != nil {
-		l.UsedApprovals = append(l.UsedApprovals[max(0, len(l.UsedApprovals)+1-maxUsedApprovals):], approval.Plan)
-		l.Holds = slices.DeleteFunc(l.Holds, r.blocks())
-	}
-	if approval != nil || l.Allowed == nil {
-		l.Allowed = &ledger.Allowance{Plan: r.Plan, Approval: approval}
-	}
+	move(l, event{name: name}, r.Now)
+	run.Approval = r.work().Approval
 	if run.Applies == 0 {
-		run.Plan = new(summarize(p))
+		run.Plan = new(summarize(r.Report.Plan))
 	}
-	if run.Approval = l.Allowed.Approval; approval != nil {
-		run.Plan.ID = approval.Plan
+	if isApproved {
+		run.Plan.ID = run.Approval.PlanID
+		l.Holds = slices.DeleteFunc(l.Holds, r.stopsPlan())
 	}
-	if run.Inputs != l.Settled {
-		l.Settled = ledger.Inputs{} // from here on, even the old inputs would be a change
+	if isApproved || l.Allowed == nil {
+		l.Allowed = &ledger.AllowedPlan{Plan: r.Plan}
 	}
-	if run.Spec.Scope == nil {
-		l.Pause = nil
+	if run.Inputs != l.Synced {
+		l.Synced = ledger.Inputs{} // from here on, even the old inputs would be a change
 	}
-	r.keepInputs()
-	l.Journal, l.State.Uncertain = &ledger.Journal{Plan: r.Plan}, true
-	l.Waiting, l.LastApply, l.Adopted = nil, run.Name, true
+	r.updateDestroyInputs()
+	l.LastApply, l.BackendConfirmed, l.State.Uncertain = run.Name, true, true
 	run.Applies++
-	if run.Phase = v1alpha1.ReasonApplying; run.Destroy {
-		run.Phase = v1alpha1.ReasonDestroying
-	}
-	return r.next(protocol.Step{Kind: protocol.StepApply})
-}
-
-// Unwritable takes the place of Advance when the API server refuses new Secrets, so that the state of the next apply,
-// or the report's data, could not be stored.
-func Unwritable(ws *v1alpha1.TerraformWorkspace, l *ledger.Ledger, facts Facts, why string) protocol.Step {
-	r := &round{Facts: facts, ws: ws, l: l, run: l.Run}
-	r.endStep()
-	if r.run.Writing() {
-		r.noteOwnWrite()
-	}
-	waiting := l.Waiting
-	ending := r.stateFailure(diagnose.StateNotSaved, "Nothing more is applied until Secrets can be stored: "+why+".")
-	if ending.Outcome == v1alpha1.OutcomePaused {
-		// The next check tries again, so it comes sooner than usual, the first few times.
-		l.Retry.Count++
-		l.Check.Failures, l.Waiting = int(l.Retry.Count), waiting
-	}
-	return r.end(ending.Outcome, ending.Note)
+	step := r.next(ledger.Step{Kind: ledger.StepApply})
+	l.Journal = &ledger.Journal{Plan: r.Plan, Apply: run.ApplyID()}
+	return step
 }

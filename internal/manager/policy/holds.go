@@ -5,11 +5,9 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/driftsafe/driftsafe/api/v1alpha1"
 	"github.com/driftsafe/driftsafe/internal/diagnose"
 	"github.com/driftsafe/driftsafe/internal/ledger"
 	"github.com/driftsafe/driftsafe/internal/plan"
-	"github.com/driftsafe/driftsafe/internal/protocol"
 )
 
 // addHolds adds holds, but none of a kind that its address has already.
@@ -28,16 +26,20 @@ func addHolds(l *ledger.Ledger, holds ...ledger.Hold) {
 	})
 }
 
-// readJournal accounts for an interrupted apply. Each object that it was to create may be tainted and, unless the
-// engine stopped in order, may exist untracked. reviewHolds then drops the holds that the state and the plan disprove.
-func (r *round) readJournal() {
+// turnJournalIntoHolds deals with an interrupted apply. Each object that it was to create may be tainted and, unless the
+// engine stopped in order, may exist untracked. dropDisprovedHolds then drops the holds that the state and the plan disprove.
+func (r *reportContext) turnJournalIntoHolds() {
 	journal := r.l.Journal
 	if journal == nil {
 		return
 	}
 	interrupted := cmp.Or(r.Journal, r.Report.Plan) // if its Secret is gone, any create may have been in it
 	ids := map[string]string{}
-	for _, created := range journal.Created {
+	createdObjects := journal.Created
+	if r.Progress != nil && r.Progress.Apply == journal.Apply {
+		createdObjects = slices.Concat(r.Progress.Created, createdObjects)
+	}
+	for _, created := range createdObjects {
 		ids[created.Address] = created.ID
 	}
 	var holds []ledger.Hold
@@ -45,17 +47,17 @@ func (r *round) readJournal() {
 		if !c.Action.Creates() || c.Scratch {
 			continue
 		}
-		if !journal.Final {
-			holds = append(holds, ledger.Hold{Address: c.Address, Kind: ledger.HoldCreate, Class: diagnose.Interrupted, ID: ids[c.Address], Replacing: c.Action == plan.Replace})
+		if !journal.StateIsComplete {
+			holds = append(holds, ledger.Hold{Address: c.Address, Kind: ledger.HoldCreate, Class: string(diagnose.Interrupted), ID: ids[c.Address], Replacing: c.Action == plan.Replace})
 		}
-		holds = append(holds, ledger.Hold{Address: c.Address, Kind: ledger.HoldTaint, Class: diagnose.Interrupted})
+		holds = append(holds, ledger.Hold{Address: c.Address, Kind: ledger.HoldTaint, Class: string(diagnose.Interrupted)})
 	}
 	addHolds(r.l, holds...)
 	r.l.Journal = nil
 }
 
-// blocks returns a test of whether a hold stops a change of the plan.
-func (r *round) blocks() func(ledger.Hold) bool {
+// stopsPlan returns a test of whether a hold stops a change of the plan.
+func (r *reportContext) stopsPlan() func(ledger.Hold) bool {
 	changes := map[string][]plan.Change{}
 	for _, c := range r.Report.Plan.Changes {
 		changes[c.Address] = append(changes[c.Address], c)
@@ -75,24 +77,24 @@ func (r *round) blocks() func(ledger.Hold) bool {
 	}
 }
 
-// reviewHolds drops the holds whose danger a whole plan shows to be over. An object that may exist untracked stays
+// dropDisprovedHolds drops the holds whose danger a whole plan shows to be over. An object that may exist untracked stays
 // held until it is tracked, even while the module leaves it out.
-func (r *round) reviewHolds() {
+func (r *reportContext) dropDisprovedHolds() {
 	if r.partial() || len(r.l.Holds) == 0 {
 		return
 	}
-	blocks, tracked := r.blocks(), setOf(r.Report.State.Addresses)
+	stopsPlan, tracked := r.stopsPlan(), setOf(r.Report.State.Addresses)
 	r.l.Holds = slices.DeleteFunc(r.l.Holds, func(h ledger.Hold) bool {
 		if r.run.Destroy && tracked[h.Address] {
 			// A plan to destroy shows neither taints nor what the module would create.
 			return h.Kind == ledger.HoldCreate && !h.Replacing
 		}
-		return !blocks(h) && (h.Kind != ledger.HoldCreate || tracked[h.Address])
+		return !stopsPlan(h) && (h.Kind != ledger.HoldCreate || tracked[h.Address])
 	})
 }
 
-// holdUnplanned holds what a plan made during a recovery would destroy, or create again, beyond the allowed plan.
-func (r *round) holdUnplanned() {
+// holdUnplannedChanges holds what a plan made during a recovery would destroy, or create again, beyond the allowed plan.
+func (r *reportContext) holdUnplannedChanges() {
 	allowed := r.l.Allowed
 	if allowed == nil || !allowed.Recovering {
 		return
@@ -103,10 +105,10 @@ func (r *round) holdUnplanned() {
 		classes[f.Address] = diagnose.Class(f.Class)
 	}
 	var holds []ledger.Hold
-	for _, c := range (coverage{spent: allowed.Spent}).uncovered(bound, r.Report.Plan).Changes {
-		hold := ledger.Hold{Address: c.Address, Kind: ledger.HoldDestroy, Class: diagnose.ActionChanged, Deposed: c.Deposed != ""}
+	for _, c := range (coverage{destroyed: allowed.Destroyed}).uncovered(bound, r.Report.Plan).Changes {
+		hold := ledger.Hold{Address: c.Address, Kind: ledger.HoldDestroy, Class: string(diagnose.ActionChanged), Deposed: c.Deposed != ""}
 		if classes[c.Address] == diagnose.ResultDiffers {
-			hold.Class = diagnose.ResultDiffers
+			hold.Class = string(diagnose.ResultDiffers)
 		}
 		if c.Action.Destroys() {
 			holds = append(holds, hold)
@@ -119,19 +121,20 @@ func (r *round) holdUnplanned() {
 	}
 	for _, c := range r.Report.Plan.Changes {
 		if made[c.Address] && c.Action == plan.Create && c.Outside && !c.Scratch {
-			holds = append(holds, ledger.Hold{Address: c.Address, Kind: ledger.HoldCreate, Class: diagnose.ResourceVanished})
+			holds = append(holds, ledger.Hold{Address: c.Address, Kind: ledger.HoldCreate, Class: string(diagnose.ResourceVanished)})
 		}
 	}
 	addHolds(r.l, holds...)
 }
 
-// heldBack says which holds stop the plan. One that only keeps a new delete or replace waiting is no pause.
-func (r *round) heldBack() *verdict {
-	blocks := r.blocks()
-	var findings []v1alpha1.Finding
+// holdsObjection says which holds stop the plan. A hold on a delete or replace that the allowed plan
+// did not have only needs approval. Any other also pauses the workspace.
+func (r *reportContext) holdsObjection() *objection {
+	stopsPlan := r.stopsPlan()
+	var findings []ledger.Finding
 	var created, destroyed []string
 	for _, h := range r.l.Holds {
-		if !blocks(h) {
+		if !stopsPlan(h) {
 			continue
 		}
 		if h.Kind == ledger.HoldCreate {
@@ -146,59 +149,60 @@ func (r *round) heldBack() *verdict {
 	if len(findings) == 0 {
 		return nil
 	}
-	v := &verdict{approvable: true, findings: findings, note: findingsNote(findings)}
+	note := findingsNote(findings)
+	var o *objection
 	switch {
-	case v.note.Reason == string(diagnose.ActionChanged):
-		v.note = ledger.Note{Reason: v1alpha1.ReasonAwaitingApproval, Message: "it deletes or replaces " + list(destroyed) + ", which the allowed plan did not"}
-		return v
+	case gravestClass(findings) == diagnose.ActionChanged:
+		o = approvalObjection("it deletes or replaces " + list(destroyed) + ", which the allowed plan did not")
 	case len(created) > 0:
-		v.note.Message = fmt.Sprintf("%s: the plan would create %s, which may exist already, untracked. Import what exists (kubectl driftsafe imports %s prints the blocks); approve the plan only if nothing does.",
-			v.note.Reason, list(created), r.ws.Name)
+		note.Message = fmt.Sprintf("%s: the plan would create %s, which may exist already, untracked. Import what exists (kubectl driftsafe imports %s prints the blocks); approve the plan only if nothing does.",
+			note.Reason, list(created), r.ws.Name)
+		o = pauseObjection(ledger.PauseRefused, note)
 	default:
-		v.note.Message += " The plan would destroy " + list(destroyed) + "."
+		note.Message += " The plan would destroy " + list(destroyed) + "."
+		o = pauseObjection(ledger.PauseRefused, note)
 	}
-	v.pause = &ledger.Pause{Note: v.note}
-	return v
+	o.approvable, o.findings = true, findings
+	return o
 }
 
 // findingOf returns the finding that caused a hold, or a new one of its class.
-func (r *round) findingOf(h ledger.Hold) v1alpha1.Finding {
+func (r *reportContext) findingOf(h ledger.Hold) ledger.Finding {
 	for _, f := range r.l.Findings {
-		if f.Address == h.Address && f.Class == string(h.Class) {
+		if f.Address == h.Address && f.Class == h.Class {
 			f.Resolved = false
 			return f
 		}
 	}
-	return r.newFinding(h.Class, h.Address, "")
+	return r.newFinding(diagnose.Class(h.Class), h.Address, "")
 }
 
 // untaintable lists the sound objects that the plan would replace only because they are still tainted.
-func (r *round) untaintable() (addresses []string) {
-	blocks := r.blocks()
+func (r *reportContext) untaintable() (addresses []string) {
+	stopsPlan := r.stopsPlan()
 	for _, h := range r.l.Holds {
-		if h.Untaint && blocks(h) {
+		if h.Untaint && stopsPlan(h) {
 			addresses = append(addresses, h.Address)
 		}
 	}
 	return addresses
 }
 
-func (r *round) untaint(addresses []string) protocol.Step {
-	r.run.Phase = v1alpha1.ReasonReplanning
-	return r.next(protocol.Step{Kind: protocol.StepUntaint, Addresses: addresses, Message: "Keeping " + list(addresses) + ": it exists, and only its result differed from the plan."})
+func (r *reportContext) untaint(addresses []string) ledger.Step {
+	return r.next(ledger.Step{Kind: ledger.StepUntaint, Addresses: addresses, Message: "Keeping " + list(addresses) + ": it exists, and only its result differed from the plan."})
 }
 
 // afterUntaint leaves a hold on each kept object, so that no plan replaces it for the same difference.
-func (r *round) afterUntaint() protocol.Step {
-	r.noteOwnWrite()
+func (r *reportContext) afterUntaint() ledger.Step {
+	r.recordOwnWrite()
 	for i, h := range r.l.Holds {
 		if h.Untaint && slices.Contains(r.run.Step.Addresses, h.Address) && !r.Report.Failed() {
 			r.l.Holds[i] = ledger.Hold{Address: h.Address, Kind: ledger.HoldDestroy, Class: h.Class}
 		}
 	}
-	switch then := r.run.Then; {
-	case then != nil:
-		return r.end(then.Outcome, then.Note)
+	switch {
+	case r.run.PendingOutcome != nil:
+		return r.finishPending()
 	case r.run.Stop != "":
 		return r.stop()
 	case r.Report.Failed():

@@ -2,94 +2,46 @@ package policy
 
 import (
 	"cmp"
-	"encoding/json"
 	"fmt"
 	"strings"
-	"time"
-
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/driftsafe/driftsafe/api/v1alpha1"
 	"github.com/driftsafe/driftsafe/internal/ledger"
 	"github.com/driftsafe/driftsafe/internal/plan"
 )
 
-// steer asks the open run to stop if it was cancelled, or if its result could no longer be used.
-func steer(w World) {
-	run, ws := w.Ledger.Run, w.Workspace
-	if run.Spec.Workspace != ws.Name {
-		return // it claims the same state, as during a rename
-	}
-	if run.Reason != v1alpha1.ReasonRunnerUnreachable {
-		run.EarlierRetry = requests(ws).Retry
-	}
-	if strings.TrimSpace(ws.Annotations[v1alpha1.CancelAnnotation]) == run.Name {
-		run.Stop = v1alpha1.OutcomeCancelled
-	}
-	switch {
-	case fresh(requests(ws).Retry, &run.EarlierRetry):
-		lose(w.Ledger, ledger.Note{Reason: v1alpha1.ReasonRunnerLost, Message: "A person confirmed that the runner has stopped."}, w.Now, 0)
-	case run.Applies > 0 || run.Stop != "":
-	case outdated(ws, w.Ledger), w.Obstacle == nil && w.Inputs.Digest != run.Inputs.Digest:
-		run.Stop = v1alpha1.OutcomeSuperseded
-	case w.Obstacle == nil && w.Inputs != run.Inputs && (!run.Started || run.Spec.Trigger == v1alpha1.TriggerCheck):
-		// A plan under way is not given up for a new commit, or a busy branch would never be applied.
-		run.Stop = v1alpha1.OutcomeSuperseded
-	}
-}
-
-// Disown asks a run whose workspace is gone to stop. An apply under way still ends.
-func Disown(run *ledger.Run) { run.Stop = cmp.Or(run.Stop, v1alpha1.OutcomeSuperseded) }
-
-// outdated says whether the workspace no longer wants the open run to start an apply.
-func outdated(ws *v1alpha1.TerraformWorkspace, l *ledger.Ledger) bool {
-	run := l.Run
-	return settings(ws, l.DigestKey) != run.Settings || ws.Spec.Suspend && run.Applies == 0 ||
-		ws.DeletionTimestamp != nil && run.Applies == 0 && (!run.Destroy || !Destroys(ws))
-}
-
-// open starts a run.
-func open(w World, trigger v1alpha1.Trigger) {
-	l, ws := w.Ledger, w.Workspace
+// newRun numbers a run, and pins it to the current inputs.
+func (s Snapshot) newRun(trigger ledger.Trigger) *ledger.Run {
+	l, ws := s.Ledger, s.Workspace
 	l.Sequence++
 	name := runName(ws, l)
-	run := &ledger.Run{
-		Name:     name,
-		Spec:     v1alpha1.RunSpec{Workspace: ws.Name, StateName: ws.StateName(), Trigger: trigger, Scope: l.Scope},
-		Inputs:   w.Inputs,
-		Settings: settings(ws, l.DigestKey),
-		Source:   w.Revision,
-		Destroy:  ws.Spec.Mode == v1alpha1.ModeDestroy || ws.DeletionTimestamp != nil,
-		PodKey:   w.PodKey,
+	return &ledger.Run{
+		Name: name, JobName: name, Workspace: ws.Name, Sequence: l.Sequence, Trigger: trigger, Opened: s.Now,
+		Inputs: s.Inputs, Settings: settingsDigest(ws, l), Source: s.Revision,
+		Destroy: PlansToDestroy(ws), Observe: ws.Spec.Mode == v1alpha1.ModeObserve,
+	}
+}
 
-		EarlierRetry: requests(ws).Retry,
+// openRun makes a new run the ledger's, and binds the warm runner to it if that one fits.
+func (s Snapshot) openRun(trigger ledger.Trigger, unlock string) {
+	l, ws, asked := s.Ledger, s.Workspace, requestsOf(s.Workspace)
+	if ws.DeletionTimestamp != nil && trigger != ledger.TriggerCheck {
+		trigger = ledger.TriggerDeletion
 	}
-	if trigger == v1alpha1.TriggerPreview {
-		run.Name, run.PreviewUID, run.Spec, run.Source = w.Preview.Name, w.Preview.UID, w.Preview.Spec, w.Preview.Revision
-	} else {
-		if w.unlockDue() {
-			run.Unlock, l.Handled.Unlock = l.Retry.Lock.ID, l.Retry.Lock.ID
-		}
-		if w.approvalDue() {
-			l.Tried.Approval = l.Waiting.Summary.ID
-		}
-		if ws.DeletionTimestamp != nil && !run.ReadOnly() {
-			run.Spec.Trigger = v1alpha1.TriggerDeletion
-		}
-		run.Request = requests(ws).Reconcile
-		l.Tried.Inputs, l.Tried.Settings = run.Inputs, run.Settings
-		l.LastRun, l.Followup, l.Retry.At = run.Name, false, time.Time{}
+	run := s.newRun(trigger)
+	run.Scope, run.SkipsDependency = l.Phase.Unfinished().Scope, s.skipsDependency()
+	run.Request, run.EarlierRetry, run.Unlock = asked.Reconcile, asked.Retry, unlock
+	if l.Run != nil && l.Run.Inputs.Digest == run.Inputs.Digest {
+		run.Continues = l.Run.Name
 	}
-	if l.MayOnlyRead(run) {
-		run.PodKey = w.ReadOnlyPodKey
+	run.PodKey = s.PodKey
+	if l.UsesReadOnlyIdentity(run) {
+		run.PodKey = s.ReadOnlyPodKey
 	}
-	run.RunStatus = v1alpha1.RunStatus{
-		Phase: v1alpha1.ReasonQueued, Sequence: l.Sequence, Revision: run.Source.Name, JobName: name, StartTime: microTime(w.Now),
+	if warm := l.Warm; warm != nil && warm.PodKey == run.PodKey && s.Now.Before(warm.Until) {
+		run.JobName, run.Pod, run.Launched = warm.Job, &warm.Pod, s.Now
 	}
-	if warm := l.Warm; warm != nil && warm.PodKey == run.PodKey && w.Now.Before(warm.Until) {
-		run.JobName, run.Pod, run.PodName, run.Launched = warm.Job, &warm.Pod, warm.Pod.Name, w.Now
-	}
-	l.Run, l.Warm = run, nil
+	l.Run, l.LastRun, l.Warm, l.Check.Owed = run, run.Name, nil, false
 }
 
 // ChooseEngine picks the open run's engine, and its version unless any will do. What the first run got is kept until
@@ -104,26 +56,12 @@ func ChooseEngine(ws *v1alpha1.TerraformWorkspace, l *ledger.Ledger, defaultName
 	return name, spec.Version
 }
 
-// runName names the newest run's Job, and the run unless it is a preview. The suffix tells it from a run of an earlier workspace or
-// ledger of that name.
+// runName names the newest run and its Job. The suffix tells it apart from a run of an earlier workspace or ledger with
+// the same name.
 func runName(ws *v1alpha1.TerraformWorkspace, l *ledger.Ledger) string {
 	suffix := fmt.Sprintf("-%d-%s", l.Sequence, plan.Digest(l.DigestKey, ws.Name, string(ws.UID))[:5])
-	// A pod's name is its Job's and six more characters, and it must fit in a host name, which a lock's holder shows.
+	// A pod's name is its Job's name and six more characters. It must fit in a host name, because a backend lock shows
+	// the host name of whoever has it.
 	name := strings.ReplaceAll(ws.Name, ".", "-")
 	return strings.TrimRight(name[:min(len(name), 57-len(suffix))], "-") + suffix
 }
-
-// settings digests the spec, but for the fields that can change with no need for a run.
-func settings(ws *v1alpha1.TerraformWorkspace, key []byte) string {
-	spec := ws.Spec
-	spec.ApprovedPlan, spec.Suspend, spec.Outputs = "", false, v1alpha1.Outputs{}
-	spec.Drift.Interval, spec.Runner.KeepWarm = metav1.Duration{}, metav1.Duration{}
-	return digestOf(key, spec)
-}
-
-func digestOf[T any](key []byte, value T) string {
-	data, _ := json.Marshal(value) // only plain data is digested
-	return plan.Digest(key, string(data))
-}
-
-func microTime(t time.Time) *metav1.MicroTime { return new(metav1.NewMicroTime(t)) }

@@ -47,6 +47,9 @@ func compileRule(expression string) (cel.Program, error) {
 	if !ast.OutputType().IsExactType(cel.BoolType) {
 		return nil, errors.New("line 1, column 1: the expression must give true or false")
 	}
+	if err := checkActionNames(ast); err != nil {
+		return nil, err
+	}
 	return env.Program(ast, cel.CostLimit(ruleCostLimit))
 }
 
@@ -72,8 +75,8 @@ func firstMatch(expression string, changes []plan.Change) (address string, err e
 	}
 	for _, c := range changes {
 		paths := changedPaths(c, anyField)
-		for _, action := range actions(c) {
-			result, _, err := program.Eval(map[string]any{"change": ruleChange{c.Address, c.Type, action, paths}})
+		for _, action := range actionsOf(c) {
+			result, _, err := program.Eval(map[string]any{"change": ruleChange{c.Address, c.Type, string(action), paths}})
 			if err != nil || result != types.False {
 				return c.Address, err
 			}
@@ -82,16 +85,22 @@ func firstMatch(expression string, changes []plan.Change) (address string, err e
 	return "", nil
 }
 
-// actions lists everything that a change does, so that an import with an update meets the rules for both.
-func actions(c plan.Change) (names []string) {
+// What a rule can see as change.action, beside a plan's own actions.
+const (
+	actionImport plan.Action = "import"
+	actionMove   plan.Action = "move"
+)
+
+// actionsOf lists everything that a change does, so that an import with an update meets the rules for both.
+func actionsOf(c plan.Change) (actions []plan.Action) {
 	if c.Action != plan.Keep {
-		names = append(names, string(c.Action))
+		actions = append(actions, c.Action)
 	}
 	if c.Import != "" {
-		names = append(names, "import")
+		actions = append(actions, actionImport)
 	}
 	if c.MovedFrom != "" {
-		names = append(names, "move")
+		actions = append(actions, actionMove)
 	}
-	return names
+	return actions
 }

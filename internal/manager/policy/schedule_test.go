@@ -13,7 +13,6 @@ import (
 	"github.com/driftsafe/driftsafe/api/v1alpha1"
 	"github.com/driftsafe/driftsafe/internal/ledger"
 	"github.com/driftsafe/driftsafe/internal/plan"
-	"github.com/driftsafe/driftsafe/internal/protocol"
 )
 
 func instant(t *testing.T, text string) time.Time {
@@ -61,6 +60,31 @@ func TestRulesNeverFailOpen(t *testing.T) {
 	}
 }
 
+func TestARuleThatNamesNoActionIsRefused(t *testing.T) {
+	for match, refused := range map[string]bool{
+		`change.action == "destroy"`:                           true,
+		`"Delete" == change.action`:                            true,
+		`change.action != "no-op"`:                             true,
+		`change.action in ["delete", "recreate"]`:              true,
+		`change.action in {"destroy": true}`:                   true,
+		`change.action.lowerAscii().startsWith("destr")`:       true,
+		`change.action.matches("^(destroy|remove)$")`:          true,
+		`["destroy", "replace"].exists(a, a == change.action)`: true,
+		`change.action in ["delete", "invoke", "move"]`:        false,
+		`change.action.startsWith("re")`:                       false,
+		`change.action.matches("delete|replace")`:              false,
+		`change.address.contains("destroy")`:                   false,
+		`change.paths.exists(p, p == change.action)`:           false,
+	} {
+		ws := workspace()
+		ws.Spec.Rules = []v1alpha1.Rule{{Name: "r", Match: match}}
+		err := Validate(ws)
+		if (err != nil) != refused || refused && !strings.Contains(err.Error(), "create, update, delete, replace, forget, import, move, invoke") {
+			t.Errorf("%s: got %v, want refused to be %t", match, err, refused)
+		}
+	}
+}
+
 func TestRunNamesFitAPodsHostName(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		ws, l := workspace(), ledger.New()
@@ -77,8 +101,8 @@ func TestOverdueChecksAreSpreadAfterARestart(t *testing.T) {
 	perMinute := make([]int, int(overdueSpread/time.Minute))
 	for i := range 3000 {
 		ws, l := workspace(), ledger.New()
-		ws.Name, l.Check.Last = fmt.Sprint("app-", i), start.Add(-48*time.Hour)
-		perMinute[World{Workspace: ws, Ledger: l, Now: start, Since: start}.nextCheck().Sub(start)/time.Minute]++
+		ws.Name, l.Phase, l.Check.LastRun = fmt.Sprint("app-", i), ledger.Settled{}, start.Add(-48*time.Hour)
+		perMinute[Snapshot{Workspace: ws, Ledger: l, Now: start, LeaderSince: start}.nextCheck().Sub(start)/time.Minute]++
 	}
 	if slices.Max(perMinute) > 2*slices.Min(perMinute) {
 		t.Errorf("checks per minute: %v", perMinute)
@@ -88,21 +112,22 @@ func TestOverdueChecksAreSpreadAfterARestart(t *testing.T) {
 func TestARunnerThatMayLiveIsNotTakenForDead(t *testing.T) {
 	now, limits := instant(t, "2027-01-02T00:00:00Z"), Limits{Silence: 10 * time.Second, RetryBase: time.Second}
 	l := ledger.New()
-	l.Journal, l.Run = &ledger.Journal{}, &ledger.Run{Started: true, Pod: &ledger.Pod{Name: "pod", Node: "node"}, Step: protocol.Step{Kind: protocol.StepApply}}
-	gone := Sighting{State: PodGone, NodeSeen: now, Trouble: ledger.Note{Reason: v1alpha1.ReasonRunnerLost}}
+	l.Phase, l.Journal = ledger.Running{}, &ledger.Journal{}
+	l.Run = &ledger.Run{Pod: &ledger.Pod{Name: "pod", Node: "node"}, Step: ledger.Step{Number: 2, Kind: ledger.StepApply}}
+	gone := PodObservation{Status: PodGone, NodeSeen: now, Problem: ledger.Note{Reason: v1alpha1.ReasonRunnerLost}}
 	Supervise(l, gone, limits, now)
 
 	now = now.Add(time.Hour)
-	if Supervise(l, gone, limits, now); !l.Busy() || l.Run.Reason != v1alpha1.ReasonRunnerUnreachable {
-		t.Fatalf("with a silent node, the run is %q for %q", l.Run.Outcome, l.Run.Reason)
+	if Supervise(l, gone, limits, now); !l.RunOpen() || !l.Run.HasProblem(ledger.ProblemUnreachable) {
+		t.Fatalf("with a silent node, the run has the result %+v and the problem %+v", l.Run.Result, l.Run.Problem)
 	}
-	gone.NodeSeen, l.Run.SeenAt = now, now.Add(-time.Second)
-	if Supervise(l, gone, limits, now); !l.Busy() {
+	gone.NodeSeen, l.Run.LastCallAt = now, now.Add(-time.Second)
+	if Supervise(l, gone, limits, now); !l.RunOpen() {
 		t.Fatal("a runner that still calls was taken for dead")
 	}
 	Supervise(l, gone, limits, now.Add(limits.Silence))
-	if l.Busy() || l.Journal == nil || !slices.Equal(l.DeadPods, []string{"pod"}) || l.Retry.At.IsZero() {
-		t.Errorf("after the proof: busy %t, journal %v, dead pods %v, retry at %v", l.Busy(), l.Journal, l.DeadPods, l.Retry.At)
+	if l.RunOpen() || l.Journal == nil || !slices.Equal(l.DeadPods, []string{"pod"}) || l.Phase.Name() != ledger.PhaseBackingOff {
+		t.Errorf("after the proof: busy %t, journal %v, dead pods %v, phase %s", l.RunOpen(), l.Journal, l.DeadPods, l.Phase.Name())
 	}
 }
 

@@ -14,7 +14,7 @@ import (
 
 // checkState compares the state that a plan was made from with the one that the last run left. It returns a pause if
 // that one is gone, and otherwise records the new one.
-func (r *round) checkState() *ledger.Pause {
+func (r *reportContext) checkState() *ledger.Pause {
 	l, seen, backend := r.l, r.Report.State, r.run.Backend
 	known := l.State
 	moved := known.Backend.Type != "" && known.Backend != backend
@@ -24,40 +24,41 @@ func (r *round) checkState() *ledger.Pause {
 	switch {
 	case known.Resources == 0:
 	case moved && (lost || seen.Serial < known.Serial):
-		return &ledger.Pause{Note: ledger.Note{Reason: v1alpha1.ReasonBackendChanged, Message: fmt.Sprintf(
+		return &ledger.Pause{Kind: ledger.PauseState, Note: ledger.Note{Reason: v1alpha1.ReasonBackendChanged, Message: fmt.Sprintf(
 			"The backend changed (%s, now %s), and the new one does not hold the state that tracks %d resources. %s, or undo the change. %s",
-			known.Backend.Type, backend.Type, known.Resources, migration(known.Backend, backend, r.ws.Name), confirm)}}
+			known.Backend.Type, backend.Type, known.Resources, howToMigrate(known.Backend, backend, r.ws.Name), confirm)}}
 	case lost:
-		r.raise(r.newFinding(diagnose.StateLost, "", ""))
+		r.raiseFindings(r.newFinding(diagnose.StateLost, "", ""))
 		what := "reads as empty"
 		if seen.Resources > 0 {
 			what = "has another lineage"
 		}
-		return &ledger.Pause{Note: ledger.Note{Reason: string(diagnose.StateLost), Message: fmt.Sprintf(
+		return &ledger.Pause{Kind: ledger.PauseState, Note: ledger.Note{Reason: string(diagnose.StateLost), Message: fmt.Sprintf(
 			"The state tracked %d resources and now %s. Nothing is applied until it is restored. %s", known.Resources, what, confirm)}}
 	}
 	written := seen.Resources > 0 && (seen.Serial != known.Serial || seen.Lineage != known.Lineage)
 	if moved && known.Resources == 0 {
-		l.Adopted = false
+		l.BackendConfirmed = false
 	} else if written && !moved && !known.Uncertain && known.Backend.Type != "" {
-		l.Foreign, l.Allowed = true, nil
+		l.WrittenByOthers, l.Allowed = true, nil
 	}
 	l.State = stateOf(backend, seen)
 	return nil
 }
 
-func migration(from, to protocol.Backend, name string) string {
-	switch protocol.Managed {
-	case from.Type:
+// howToMigrate returns the start of a sentence on how to move a state between two backends.
+func howToMigrate(from, to ledger.Backend, name string) string {
+	switch {
+	case from.Managed():
 		return fmt.Sprintf("Migrate it with `kubectl driftsafe state pull %s > old.tfstate` and `terraform state push old.tfstate`", name)
-	case to.Type:
+	case to.Managed():
 		return fmt.Sprintf("Migrate it with `terraform state pull > old.tfstate` and `kubectl driftsafe state push %s old.tfstate`", name)
 	}
 	return "Migrate it with `terraform init -migrate-state`"
 }
 
 // mayHaveEmptied says whether an apply of ours, whose end is not known, was to remove every tracked resource.
-func (r *round) mayHaveEmptied() bool {
+func (r *reportContext) mayHaveEmptied() bool {
 	if !r.l.State.Uncertain || r.Journal == nil {
 		return false
 	}
@@ -65,9 +66,9 @@ func (r *round) mayHaveEmptied() bool {
 	return len(slices.DeleteFunc(slices.Clone(r.Journal.Changes), stays)) >= int(r.l.State.Resources)
 }
 
-// noteOwnWrite records the state that an apply or an untaint left. One that met a lock or a newer state wrote
+// recordOwnWrite records the state that an apply or an untaint left. One that met a lock or a newer state wrote
 // nothing, so what it read is someone else's doing, for the next plan to find.
-func (r *round) noteOwnWrite() {
+func (r *reportContext) recordOwnWrite() {
 	report := r.Report
 	wroteNothing := report.Failure != nil && (report.Failure.Kind == protocol.FailedLocked || report.Failure.Kind == protocol.FailedStale) &&
 		(report.Applied == nil || report.Applied.Completed == 0)
@@ -81,13 +82,13 @@ func (r *round) noteOwnWrite() {
 	}
 }
 
-func stateOf(backend protocol.Backend, info *protocol.StateInfo) ledger.State {
+func stateOf(backend ledger.Backend, info *protocol.StateInfo) ledger.State {
 	return ledger.State{Backend: backend, Lineage: info.Lineage, Serial: info.Serial, Resources: info.Resources}
 }
 
-// Mirror makes a version that the open run's runner sent the current managed state. It refuses one that would roll
+// AddUploadedVersion makes a version that the open run's runner sent the current managed state. It refuses one that would roll
 // the state back or replace it.
-func Mirror(l *ledger.Ledger, v ledger.Version) error {
+func AddUploadedVersion(l *ledger.Ledger, v ledger.Version) error {
 	if current := l.Current(); current != nil && current.Resources > 0 && v.Lineage != current.Lineage {
 		return fmt.Errorf("the stored state has lineage %s, not %s", current.Lineage, v.Lineage)
 	} else if current != nil && v.Lineage == current.Lineage && v.Serial < current.Serial {
@@ -98,28 +99,33 @@ func Mirror(l *ledger.Ledger, v ledger.Version) error {
 	if v.Resources > 0 { // an encrypted state does not tell
 		l.State.Resources = v.Resources
 	}
-	if l.Run.Reason == string(diagnose.StateNotSaved) {
-		l.Run.Reason, l.Run.Message = "", ""
+	if l.Run.HasProblem(ledger.ProblemStateNotSaved) {
+		l.Run.Problem = nil
 	}
 	return nil
 }
 
+// ReportUnsavedState shows on the open run that its state is not where it belongs.
+func ReportUnsavedState(run *ledger.Run, message string) {
+	run.Problem = &ledger.Problem{Kind: ledger.ProblemStateNotSaved, Note: ledger.Note{Reason: string(diagnose.StateNotSaved), Message: message}}
+}
+
 // acceptState forgets the state that a stalled workspace misses. It says whether the workspace was stalled for that.
 func acceptState(l *ledger.Ledger) bool {
-	if l.Pause == nil || !ledger.Acceptable(l.Pause.Reason) {
+	if paused, isPaused := l.Phase.(ledger.Paused); !isPaused || paused.Pause.Kind != ledger.PauseState {
 		return false
 	}
 	if l.State.Missing {
 		l.Versions = nil
 	}
-	l.State, l.Rescued, l.Settled, l.Adopted, l.Drift = ledger.State{Uncertain: true}, nil, ledger.Inputs{}, false, nil
+	l.State, l.Rescued, l.Synced, l.BackendConfirmed, l.Drift = ledger.State{Uncertain: true}, nil, ledger.Inputs{}, false, nil
 	return true
 }
 
 // LedgerRefused is the obstacle of a workspace whose ledger the API server will not store.
 func LedgerRefused(message string) *Obstacle {
 	if strings.Contains(message, "exceeded quota") {
-		return Obstruct(Missing, v1alpha1.ReasonQuotaExceeded, "The ledger's Secret is refused: %s. Raise the quota.", Refused(message))
+		return NewObstacle(Missing, v1alpha1.ReasonQuotaExceeded, "The ledger's Secret is refused: %s. Raise the quota.", RefusalCause(message))
 	}
-	return Obstruct(Invalid, v1alpha1.ReasonStateConflict, "The ledger's Secret is refused: %s.", Refused(message))
+	return NewObstacle(Invalid, v1alpha1.ReasonStateConflict, "The ledger's Secret is refused: %s.", RefusalCause(message))
 }

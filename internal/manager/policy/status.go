@@ -10,175 +10,165 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/driftsafe/driftsafe/api/v1alpha1"
-	"github.com/driftsafe/driftsafe/internal/diagnose"
 	"github.com/driftsafe/driftsafe/internal/ledger"
 )
 
-// standing is a row of the table of conditions.
-type standing struct {
-	ready metav1.ConditionStatus
-	// also is the condition that is True beside Ready, with the same reason.
-	also string
-}
-
-var (
-	working = standing{metav1.ConditionUnknown, v1alpha1.ConditionReconciling}
-	waiting = standing{metav1.ConditionFalse, v1alpha1.ConditionReconciling}
-	settled = standing{ready: metav1.ConditionTrue}
-	held    = standing{ready: metav1.ConditionFalse}
-	stalled = standing{metav1.ConditionFalse, v1alpha1.ConditionStalled}
-)
-
-// Status returns the workspace's status. It is the same as long as nothing happens.
-func Status(w World) v1alpha1.WorkspaceStatus {
-	ws, l := w.Workspace, w.Ledger
-	if o := w.Obstacle; o != nil && o.Kind == Unanswered && !l.Busy() && ws.Status.ObservedGeneration == ws.Generation {
-		return ws.Status
+// Status returns the workspace's status. Call it after TakeEvents. It stays the same as long as nothing happens.
+func Status(s Snapshot) v1alpha1.WorkspaceStatus {
+	ws, l, obstacle := s.Workspace, s.Ledger, s.obstacle()
+	unanswered := obstacle != nil && obstacle.Kind == Unanswered
+	if unanswered && ruleOf(l.Phase).shows != showWorking && ws.Status.ObservedGeneration == ws.Generation {
+		return ws.Status // until the source answers, nobody knows whether the phase is still true
 	}
 	status := v1alpha1.WorkspaceStatus{
 		ObservedGeneration: ws.Generation, Conditions: slices.Clone(ws.Status.Conditions),
-		Findings: l.Findings, LastAppliedRevision: l.Revision, LastRun: l.LastRun, Retries: l.Retry.Count,
-		LastHandledReconcileAt: l.Handled.Reconcile, LastGoodCheckTime: secondTime(l.Check.Good),
+		Phase: string(l.Phase.Name()), Approval: apiApproval(l.Phase.Unfinished().Approval),
+		Findings: apiFindings(l.Findings), LastAppliedRevision: l.SyncedRevision, LastRun: l.LastRun, Retries: l.Retries.Failures,
+		LastHandledReconcileAt: l.Handled.Reconcile, LastGoodCheckTime: secondTime(l.Check.LastGood), Engine: engineOf(l.Pins),
 	}
-	row, note := w.standing()
-	if o := w.Obstacle; !l.Busy() && (ws.Spec.Suspend || w.Obstacle != nil && o.Kind != Unanswered) {
-		status.LastHandledReconcileAt = cmp.Or(requests(ws).Reconcile, l.Handled.Reconcile)
+	if !l.RunOpen() && (ws.Spec.Suspend || obstacle != nil && !unanswered) {
+		// No run can answer the request, so whoever waits for it is told now.
+		status.LastHandledReconcileAt = cmp.Or(requestsOf(ws).Reconcile, l.Handled.Reconcile)
 	}
-	if l.Waiting != nil && row != working && (l.Waiting.Inputs == w.Inputs || w.Inputs == ledger.Inputs{}) {
-		status.Plan = &l.Waiting.Summary
+	if shown := l.UnappliedPlan(); shown != nil {
+		status.Plan = new(v1alpha1.PlanSummary(shown.PlanSummary))
 	}
-	for _, spot := range l.Drift[:min(len(l.Drift), maxListed)] {
-		status.Drift = append(status.Drift, v1alpha1.DriftedResource{Address: spot.Address, Paths: spot.Paths[:min(len(spot.Paths), maxPaths)]})
+	for _, drift := range l.Drift[:min(len(l.Drift), maxListed)] {
+		status.Drift = append(status.Drift, v1alpha1.DriftedResource{Address: drift.Address, Paths: drift.Paths[:min(len(drift.Paths), maxPaths)]})
 	}
-	if l.Pins.Version != "" {
-		status.Engine = l.Pins.Engine + " " + l.Pins.Version
+	shows, note := s.readiness()
+	if state := l.State; shows == showWorking && l.Leased() {
+		status.State = ws.Status.State // otherwise each version that an apply uploads would cost a write
+	} else if state.Backend.Type != "" {
+		status.State = &v1alpha1.StateSummary{Backend: state.Backend.Type, Serial: state.Serial, Resources: state.Resources}
 	}
-	if s := l.State; row == working && l.Busy() {
-		status.State = ws.Status.State // else each version that an apply mirrors would cost a write
-	} else if s.Backend.Type != "" {
-		status.State = &v1alpha1.StateSummary{Backend: s.Backend.Type, Serial: s.Serial, Resources: s.Resources}
+	if waiting, isWaiting := l.Phase.(ledger.AwaitingLock); isWaiting && waiting.Lock != nil {
+		status.Lock = &v1alpha1.Lock{ID: waiting.Lock.ID, Holder: waiting.Lock.Who, Since: secondTime(waiting.Lock.Created)}
 	}
-	if lock := l.Retry.Lock; lock != nil {
-		status.Lock = &v1alpha1.Lock{ID: lock.ID, Holder: lock.Who, Since: secondTime(lock.Created)}
-	}
-
-	set := func(kind string, value metav1.ConditionStatus, note ledger.Note) {
-		if value == "" {
-			meta.RemoveStatusCondition(&status.Conditions, kind)
-			return
-		}
-		meta.SetStatusCondition(&status.Conditions, metav1.Condition{
-			Type: kind, Status: value, Reason: note.Reason, Message: clip(note.Message, maxMessage),
-			ObservedGeneration: ws.Generation, LastTransitionTime: *secondTime(w.Now),
-		})
-	}
-	set(v1alpha1.ConditionReady, row.ready, note)
-	for _, kind := range []string{v1alpha1.ConditionReconciling, v1alpha1.ConditionStalled} {
-		if kind == row.also {
-			set(kind, metav1.ConditionTrue, note)
-		} else {
-			set(kind, "", note)
-		}
-	}
-	value, note := drifted(l)
-	set(v1alpha1.ConditionDrifted, value, note)
-	value, note = inconsistent(l)
-	set(v1alpha1.ConditionInconsistent, value, note)
+	s.setConditions(&status.Conditions, shows, note)
 	return status
 }
 
-// standing picks the workspace's row. The first case that fits wins.
-func (w World) standing() (standing, ledger.Note) {
-	ws, l, o := w.Workspace, w.Ledger, w.Obstacle
-	queued := ledger.Note{Reason: v1alpha1.ReasonQueued, Message: "A run is about to start."}
-	switch {
-	case o != nil && o.Kind == Invalid:
-		return stalled, o.Note
-	case l.Busy() && !l.Run.ReadOnly():
-		return running(l.Run)
-	case o != nil && o.Kind == Unanswered && l.Busy():
-	case o != nil && o.Kind == Unanswered:
-		return working, ledger.Note{Reason: v1alpha1.ReasonQueued, Message: o.Message}
-	case ws.Spec.Suspend && (o != nil && o.Kind == Missing || w.Pending()):
-		return held, ledger.Note{Reason: v1alpha1.ReasonSuspended, Message: "Work is pending. To go on, run: kubectl driftsafe resume " + ws.Name}
-	case w.Obstacle != nil:
-		return waiting, o.Note
-	case !l.Retry.At.IsZero() && w.Inputs == l.Tried.Inputs:
-		return waiting, l.Retry.Note
-	case w.Inputs != l.Tried.Inputs, l.Followup, w.approvalDue():
-		return working, queued
-	}
-	return resting(ws, l)
-}
-
-func running(run *ledger.Run) (standing, ledger.Note) {
-	note := ledger.Note{Reason: run.Reason, Message: run.Message}
-	switch run.Reason {
-	case "":
-		return working, ledger.Note{Reason: run.Phase, Message: fmt.Sprintf("Run %s%s.", run.Name, at(run.Revision))}
-	case string(diagnose.StateNotSaved):
-		return stalled, note
-	}
-	return waiting, note
-}
-
-// resting is the standing of a workspace for which no run is due.
-func resting(ws *v1alpha1.TerraformWorkspace, l *ledger.Ledger) (standing, ledger.Note) {
-	var approve string
-	if plan := l.Waiting; plan != nil && plan.Summary.ID != "" && plan.Note.Reason != v1alpha1.ReasonWaitingForWindow {
-		approve = " " + plan.Summary.HowToApprove(ws.Name) + approvalRemark(ws, l)
-	}
-	switch plan := l.Waiting; {
-	case l.Pause != nil && (plan == nil || l.Scope == nil || plan.Note == l.Pause.Note):
-		return stalled, ledger.Note{Reason: l.Pause.Reason, Message: clip(l.Pause.Message, maxMessage/2) + approve}
-	case plan != nil:
-		note := ledger.Note{Reason: plan.Note.Reason, Message: clip(plan.Note.Message, maxMessage/2) + approve}
-		switch note.Reason {
-		case v1alpha1.ReasonDriftDetected:
-			return settled, note
-		case v1alpha1.ReasonWaitingForWindow:
-			return waiting, note
+func (s Snapshot) setConditions(list *[]metav1.Condition, shows conditions, note ledger.Note) {
+	setOrRemove := func(kind string, value metav1.ConditionStatus, note ledger.Note) {
+		if value == "" {
+			meta.RemoveStatusCondition(list, kind)
+			return
 		}
-		return held, note
+		meta.SetStatusCondition(list, metav1.Condition{
+			Type: kind, Status: value, Reason: note.Reason, Message: clip(note.Message, maxMessage),
+			ObservedGeneration: s.Workspace.Generation, LastTransitionTime: *secondTime(s.Now),
+		})
 	}
-	note := ledger.Note{Reason: v1alpha1.ReasonInSync, Message: fmt.Sprintf("In sync%s.", at(l.Revision))}
+	setOrRemove(v1alpha1.ConditionReady, shows.ready, note)
+	for _, kind := range []string{v1alpha1.ConditionReconciling, v1alpha1.ConditionStalled} {
+		if kind == shows.also {
+			setOrRemove(kind, metav1.ConditionTrue, note)
+		} else {
+			setOrRemove(kind, "", note)
+		}
+	}
+	value, note := driftedCondition(s.Ledger)
+	setOrRemove(v1alpha1.ConditionDrifted, value, note)
+	value, note = inconsistentCondition(s.Ledger)
+	setOrRemove(v1alpha1.ConditionInconsistent, value, note)
+}
+
+// readiness says how the workspace shows: as its phase does, unless something keeps that phase from going on.
+func (s Snapshot) readiness() (conditions, ledger.Note) {
+	ws, l, obstacle, rule := s.Workspace, s.Ledger, s.obstacle(), ruleOf(s.Ledger.Phase)
+	switch {
+	case obstacle != nil && obstacle.Kind == Invalid:
+		return showStalled, obstacle.Note
+	case l.Leased() && l.Run.HasProblem(ledger.ProblemStateNotSaved):
+		return showStalled, l.Run.Problem.Note
+	case l.Leased() && l.Run.Problem != nil:
+		return showWaiting, l.Run.Problem.Note
+	case l.Leased():
+	case obstacle != nil && obstacle.Kind == Unanswered:
+		return showWorking, ledger.Note{Reason: v1alpha1.ReasonQueued, Message: obstacle.Message}
+	case ws.Spec.Suspend && (obstacle != nil || rule.runFollows):
+		return showNeedsPerson, ledger.Note{Reason: v1alpha1.ReasonSuspended, Message: "Work is pending. To go on, run: kubectl driftsafe resume " + ws.Name}
+	case obstacle != nil:
+		return showWaiting, obstacle.Note
+	}
+	return rule.shows, phaseNote(ws, l)
+}
+
+// phaseNote returns the reason and the message of the phase.
+func phaseNote(ws *v1alpha1.TerraformWorkspace, l *ledger.Ledger) ledger.Note {
+	switch phase := l.Phase.(type) {
+	case ledger.RunOwed:
+		return ledger.Note{Reason: v1alpha1.ReasonQueued, Message: "A run is about to start."}
+	case ledger.Running:
+		return ledger.Note{Reason: runPhase(l.Run), Message: fmt.Sprintf("Run %s%s.", l.Run.Name, at(l.Run.Source.Name))}
+	case ledger.BackingOff:
+		return phase.Note
+	case ledger.AwaitingLock:
+		return phase.Note
+	case ledger.AwaitingWindow:
+		return phase.Plan.Note
+	case ledger.AwaitingApproval:
+		return withHowToApprove(phase.Plan.Note, ws, l)
+	case ledger.DriftReported:
+		return withHowToApprove(phase.Plan.Note, ws, l)
+	case ledger.Paused:
+		return withHowToApprove(phase.Pause.Note, ws, l)
+	}
+	note := ledger.Note{Reason: v1alpha1.ReasonInSync, Message: fmt.Sprintf("In sync%s.", at(l.SyncedRevision))}
 	if ws.Spec.Mode == v1alpha1.ModeDestroy {
 		note.Message = "Everything is destroyed."
 	}
-	if l.Fallback {
-		note.Message += " It fell back to nondeterminism.fallbackVars."
-	}
-	return settled, note
+	note.Message += fallbackRemark(l)
+	return note
 }
 
-func at(revision string) string {
-	if revision == "" {
+func withHowToApprove(note ledger.Note, ws *v1alpha1.TerraformWorkspace, l *ledger.Ledger) ledger.Note {
+	note.Message = clip(note.Message, maxMessage/2)
+	if waiting := l.WaitingPlan(); waiting != nil && waiting.ID != "" {
+		note.Message += " " + v1alpha1.PlanSummary(waiting.PlanSummary).HowToApprove(ws.Name) + approvalRemark(ws, l, waiting.ID)
+	}
+	return note
+}
+
+func fallbackRemark(l *ledger.Ledger) string {
+	if l.UsesFallback {
+		return " It fell back to nondeterminism.fallbackVars."
+	}
+	return ""
+}
+
+// at returns " at place", or "" for no place.
+func at(place string) string {
+	if place == "" {
 		return ""
 	}
-	return " at " + revision
+	return " at " + place
 }
 
-func drifted(l *ledger.Ledger) (metav1.ConditionStatus, ledger.Note) {
+// driftedCondition returns an empty status if the workspace has no such condition.
+func driftedCondition(l *ledger.Ledger) (metav1.ConditionStatus, ledger.Note) {
 	var failure string
-	if f := l.Check.Failure; f.Reason != "" {
-		failure = fmt.Sprintf("The last check failed (%s): %s", f.Reason, f.Message)
-	} else if l.Busy() && l.Run.Spec.Trigger == v1alpha1.TriggerCheck && l.Run.Reason != "" {
-		failure = fmt.Sprintf("The check cannot start (%s): %s", l.Run.Reason, l.Run.Message)
+	if l.Check.Failure != (ledger.Note{}) {
+		failure = fmt.Sprintf("The last check failed (%s): %s", l.Check.Failure.Reason, l.Check.Failure.Message)
+	} else if l.RunOpen() && l.Run.Background() && l.Run.Problem != nil {
+		failure = fmt.Sprintf("The check cannot start (%s): %s", l.Run.Problem.Note.Reason, l.Run.Problem.Note.Message)
 	}
 	switch {
 	case len(l.Drift) > 0 && failure != "":
-		return metav1.ConditionTrue, ledger.Note{Reason: v1alpha1.ReasonCheckFailed, Message: describeSpots(l.Drift) + ". " + failure}
+		return metav1.ConditionTrue, ledger.Note{Reason: v1alpha1.ReasonCheckFailed, Message: describeDrift(l.Drift) + ". " + failure}
 	case len(l.Drift) > 0:
-		return metav1.ConditionTrue, ledger.Note{Reason: v1alpha1.ReasonDriftDetected, Message: describeSpots(l.Drift)}
+		return metav1.ConditionTrue, ledger.Note{Reason: v1alpha1.ReasonDriftDetected, Message: describeDrift(l.Drift)}
 	case failure != "":
 		return metav1.ConditionUnknown, ledger.Note{Reason: v1alpha1.ReasonCheckFailed, Message: failure}
-	case l.Settled == ledger.Inputs{}:
+	case l.Synced == ledger.Inputs{}:
 		return "", ledger.Note{}
 	}
 	return metav1.ConditionFalse, ledger.Note{Reason: v1alpha1.ReasonInSync, Message: "No drift was found."}
 }
 
-func inconsistent(l *ledger.Ledger) (metav1.ConditionStatus, ledger.Note) {
+// inconsistentCondition returns an empty status if the workspace has no such condition.
+func inconsistentCondition(l *ledger.Ledger) (metav1.ConditionStatus, ledger.Note) {
 	if open := openFindings(l.Findings); len(open) > 0 {
 		return metav1.ConditionTrue, findingsNote(open)
 	}
@@ -189,11 +179,7 @@ func inconsistent(l *ledger.Ledger) (metav1.ConditionStatus, ledger.Note) {
 	for _, f := range l.Findings {
 		healed = append(healed, f.Class+at(f.Address+f.Path))
 	}
-	note := ledger.Note{Reason: v1alpha1.ReasonRecovered, Message: "Recovered from " + list(healed) + "."}
-	if l.Fallback {
-		note.Message += " It fell back to nondeterminism.fallbackVars."
-	}
-	return metav1.ConditionFalse, note
+	return metav1.ConditionFalse, ledger.Note{Reason: v1alpha1.ReasonRecovered, Message: "Recovered from " + list(healed) + "." + fallbackRemark(l)}
 }
 
 // secondTime returns t as the API server stores it, or nil for zero.
@@ -204,8 +190,9 @@ func secondTime(t time.Time) *metav1.Time {
 	return &metav1.Time{Time: t.Truncate(time.Second)}
 }
 
-// Dependable says whether the workspace is Ready for its current inputs, and means to stay.
-func Dependable(w World) bool {
-	row, _ := w.standing()
-	return row == settled && w.Workspace.DeletionTimestamp == nil && w.Workspace.Spec.Mode != v1alpha1.ModeDestroy
+// ReadyForDependants says whether the workspace is Ready for its current inputs, and means to keep its objects. Call it
+// after TakeEvents.
+func ReadyForDependants(s Snapshot) bool {
+	shows, _ := s.readiness()
+	return shows == showReady && !PlansToDestroy(s.Workspace)
 }

@@ -10,22 +10,21 @@ import (
 	"github.com/driftsafe/driftsafe/internal/protocol"
 )
 
-func TestAMirroredStateShowsInStatusOnceItsRunEnds(t *testing.T) {
+func TestAnUploadedStateShowsInStatusOnceItsRunEnds(t *testing.T) {
 	s := newScript(t)
-	world := func() World { return World{Workspace: s.ws, Ledger: s.l, Now: s.now, Inputs: s.l.Tried.Inputs} }
 	s.begin()
 	s.report(planned(plan.Create))
-	s.ws.Status = Status(world())
-	if err := Mirror(s.l, ledger.Version{Lineage: "one", Serial: 7, Resources: 1}); err != nil {
+	s.reconcile()
+	if err := AddUploadedVersion(s.l, ledger.Version{Lineage: "one", Serial: 7, Resources: 1}); err != nil {
 		t.Fatal(err)
 	}
-	if during := Status(world()); !equality.Semantic.DeepEqual(during, s.ws.Status) {
+	if during := Status(s.snapshot()); !equality.Semantic.DeepEqual(during, s.ws.Status) {
 		t.Errorf("status changed during the apply, to %+v", during)
 	}
 	s.report(protocol.Report{Applied: &protocol.Applied{Completed: 1}}, func(f *Facts) {
 		f.Report.State = &protocol.StateInfo{Lineage: "one", Serial: 7, Resources: 1}
 	})
-	if state := Status(world()).State; s.l.Busy() || state == nil || state.Serial != 7 || state.Resources != 1 {
+	if state := Status(s.snapshot()).State; s.l.RunOpen() || state == nil || state.Serial != 7 || state.Resources != 1 {
 		t.Errorf("after the run, status shows the state %+v, want serial 7 and 1 resource", state)
 	}
 }

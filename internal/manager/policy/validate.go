@@ -7,10 +7,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/hashicorp/hcl/v2"
-	"github.com/hashicorp/hcl/v2/hclsyntax"
-
 	"github.com/driftsafe/driftsafe/api/v1alpha1"
+	"github.com/driftsafe/driftsafe/internal/address"
+	"github.com/driftsafe/driftsafe/internal/ledger"
 )
 
 // Validate checks what admission cannot: rules, time zones and a one-time run's request.
@@ -34,8 +33,8 @@ func Validate(ws *v1alpha1.TerraformWorkspace) error {
 }
 
 // parseScope reads the request for a one-time run.
-func parseScope(text string) (*v1alpha1.Scope, error) {
-	scope := &v1alpha1.Scope{}
+func parseScope(text string) (*ledger.Scope, error) {
+	scope := &ledger.Scope{}
 	decoder := json.NewDecoder(strings.NewReader(text))
 	decoder.DisallowUnknownFields()
 	if err := decoder.Decode(scope); err != nil {
@@ -46,11 +45,12 @@ func parseScope(text string) (*v1alpha1.Scope, error) {
 		return nil, errors.New("name at least one address under exclude, target or replace")
 	}
 	for _, addresses := range lists {
-		for i, address := range addresses {
-			addresses[i] = strings.TrimSpace(address)
-			if steps, diags := hclsyntax.ParseTraversalAbs([]byte(addresses[i]), "", hcl.InitialPos); diags.HasErrors() || len(steps) < 2 {
-				return nil, fmt.Errorf("%q is no address: write one such as helm_release.app or module.net", address)
+		for i, written := range addresses {
+			canonical, err := address.Canonical(written)
+			if err != nil {
+				return nil, err
 			}
+			addresses[i] = canonical
 		}
 	}
 	return scope, nil

@@ -15,18 +15,20 @@ type window struct {
 	zone       *time.Location
 }
 
-func parseWindow(w v1alpha1.Window) (parsed window, err error) {
-	parsed.days = w.Days
-	if parsed.zone, err = time.LoadLocation(w.TimeZone); err != nil || w.TimeZone == "Local" {
-		return parsed, fmt.Errorf("timeZone %q is unknown: use an IANA name, in its exact letter case, such as Europe/Berlin", w.TimeZone)
+func parseWindow(w v1alpha1.Window) (window, error) {
+	zone, err := time.LoadLocation(w.TimeZone)
+	if err != nil || w.TimeZone == "Local" {
+		return window{}, fmt.Errorf("timeZone %q is unknown: use an IANA name, in its exact letter case, such as Europe/Berlin", w.TimeZone)
 	}
-	if parsed.start, err = time.Parse("15:04", string(w.Start)); err != nil {
-		return parsed, fmt.Errorf("start: write HH:MM: %w", err)
+	opens, err := time.Parse("15:04", string(w.Start))
+	if err != nil {
+		return window{}, fmt.Errorf("start: write HH:MM: %w", err)
 	}
-	if parsed.end, err = time.Parse("15:04", string(w.End)); err != nil {
-		return parsed, fmt.Errorf("end: write HH:MM: %w", err)
+	closes, err := time.Parse("15:04", string(w.End))
+	if err != nil {
+		return window{}, fmt.Errorf("end: write HH:MM: %w", err)
 	}
-	return parsed, nil
+	return window{days: w.Days, start: opens, end: closes, zone: zone}, nil
 }
 
 // nextOpening returns now if an apply may start now, and else when a window next opens. A window that does not

@@ -10,7 +10,7 @@ import (
 	"github.com/driftsafe/driftsafe/internal/store"
 )
 
-// Queue hands out slots, one for each state. Changes go before routine checks; among equals, the namespace that has
+// Queue hands out slots, one for each state and one for each preview. Changes go before checks and previews. Among equals, the namespace that has
 // the fewest slots goes first, and then whoever asked first.
 type Queue struct {
 	limit, namespaceLimit int

@@ -33,7 +33,7 @@ func (a *app) approveCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		return a.requested(ctx, request, "Approved "+id+".", wait)
+		return a.reportRequest(ctx, request, "Approved "+id+".", wait)
 	})
 }
 

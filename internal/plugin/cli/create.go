@@ -87,7 +87,7 @@ func (a *app) createCommand() *cobra.Command {
 		if format.value != "" {
 			return a.printManifest(ws, format)
 		}
-		return a.requested(cmd.Context(), request, "Created.", wait)
+		return a.reportRequest(cmd.Context(), request, "Created.", wait)
 	}
 	return cmd
 }

@@ -11,7 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/driftsafe/driftsafe/api/v1alpha1"
-	"github.com/driftsafe/driftsafe/internal/protocol"
+	"github.com/driftsafe/driftsafe/internal/ledger"
 )
 
 func (a *app) outputsCommand() *cobra.Command {
@@ -32,7 +32,7 @@ func (a *app) outputsCommand() *cobra.Command {
 		}
 		for name, output := range outputs {
 			if output.Sensitive && !*reveal {
-				outputs[name] = protocol.Output{Sensitive: true}
+				outputs[name] = ledger.Output{Sensitive: true}
 			}
 		}
 		return show(a.out, format, outputs, func() {
@@ -47,7 +47,7 @@ func (a *app) outputsCommand() *cobra.Command {
 	})
 }
 
-func (a *app) printOutput(outputs map[string]protocol.Output, name string, format *choice, reveal bool) error {
+func (a *app) printOutput(outputs map[string]ledger.Output, name string, format *choice, reveal bool) error {
 	output, ok := outputs[name]
 	if !ok {
 		return fmt.Errorf("there is no output %q; there are %v", name, slices.Sorted(maps.Keys(outputs)))

@@ -50,7 +50,7 @@ func (a *app) planCommand() *cobra.Command {
 				return
 			}
 			a.printPlan(p)
-			if p.Summary.ID != "" {
+			if p.Summary.ID != "" && !operate.IsApproved(ws, p.Summary.ID) {
 				a.printNext(operate.Next{Advice: "To apply it", Command: fmt.Sprintf("kubectl driftsafe approve %s %s -n %s", ws.Name, p.Summary.ID, ws.Namespace)})
 			}
 		})

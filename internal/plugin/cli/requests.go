@@ -35,7 +35,7 @@ func (a *app) requestCommand(cmd *cobra.Command, warning, done string, ask reque
 		if err != nil {
 			return err
 		}
-		return a.requested(ctx, request, done, wait)
+		return a.reportRequest(ctx, request, done, wait)
 	})
 }
 
@@ -65,7 +65,7 @@ func (a *app) retryCommand() *cobra.Command {
 }
 
 func (a *app) cancelCommand() *cobra.Command {
-	cmd := &cobra.Command{Use: "cancel NAME", Short: "Stop the open run gracefully, keeping its state"}
+	cmd := &cobra.Command{Use: "cancel NAME", Short: "Stop the open or queued run gracefully, keeping its state and ending its approval"}
 	return a.requestCommand(cmd, "", "Asked the run to stop.", a.client.Cancel)
 }
 

@@ -169,9 +169,9 @@ func (a *app) withCluster(cmd *cobra.Command, run func(ctx context.Context, args
 	return cmd
 }
 
-// named is withCluster for a command whose first argument is a workspace's name. The function gets that name and the
+// withName is withCluster for a command whose first argument is a workspace's name. The function gets that name and the
 // remaining arguments.
-func (a *app) named(cmd *cobra.Command, run func(ctx context.Context, name string, args []string) error) *cobra.Command {
+func (a *app) withName(cmd *cobra.Command, run func(ctx context.Context, name string, args []string) error) *cobra.Command {
 	if cmd.Args == nil {
 		cmd.Args = cobra.ExactArgs(1)
 	}
@@ -181,7 +181,7 @@ func (a *app) named(cmd *cobra.Command, run func(ctx context.Context, name strin
 
 // onWorkspace is like named, but it reads the workspace and passes that to the function.
 func (a *app) onWorkspace(cmd *cobra.Command, run func(context.Context, *v1alpha1.TerraformWorkspace, []string) error) *cobra.Command {
-	return a.named(cmd, func(ctx context.Context, name string, args []string) error {
+	return a.withName(cmd, func(ctx context.Context, name string, args []string) error {
 		ws, err := a.client.Workspace(ctx, a.namespace, name)
 		if err != nil {
 			return err

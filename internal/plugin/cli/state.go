@@ -27,7 +27,7 @@ func (a *app) stateCommand() *cobra.Command {
 
 // readState completes a command that reads a state, which may have outlived its workspace.
 func (a *app) readState(cmd *cobra.Command, run func(context.Context, *operate.State, []string) error) *cobra.Command {
-	return a.named(cmd, func(ctx context.Context, name string, args []string) error {
+	return a.withName(cmd, func(ctx context.Context, name string, args []string) error {
 		state, err := a.client.State(ctx, a.namespace, name)
 		if err != nil {
 			return err

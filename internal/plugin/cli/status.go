@@ -19,14 +19,20 @@ const recentRuns = 5
 
 func (a *app) statusCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "status NAME", Aliases: []string{"describe"}, Short: "Say how a workspace is, why, and what to do next"}
-	format := outputFlag(cmd)
+	format := outputFlag(cmd, "wide")
 	exitCode := cmd.Flags().Bool("exit-code", false, "Exit with 3 if a plan waits or there is drift, 4 if paused or suspended, and 5 if at work")
 	return a.onWorkspace(cmd, func(ctx context.Context, ws *v1alpha1.TerraformWorkspace, _ []string) error {
 		detail, err := a.client.Describe(ctx, ws)
 		if err != nil {
 			return err
 		}
-		if err := show(a.out, format, detail, func() { a.printStatus(detail) }); err != nil || !*exitCode {
+		var ledger []operate.Fact
+		if format.value == "wide" {
+			if ledger, err = a.client.LedgerFacts(ctx, ws); err != nil {
+				return err
+			}
+		}
+		if err := show(a.out, format, detail, func() { a.printStatus(detail, ledger) }); err != nil || !*exitCode {
 			return err
 		}
 		return exitFor(detail.Health)
@@ -45,7 +51,7 @@ func exitFor(health operate.Health) error {
 	return exit(ExitTimeout)
 }
 
-func (a *app) printStatus(d *operate.Detail) {
+func (a *app) printStatus(d *operate.Detail, ledger []operate.Fact) {
 	a.printHeadline(d.Summary)
 	a.out.printf("\n")
 	for _, fact := range facts(d) {
@@ -61,6 +67,12 @@ func (a *app) printStatus(d *operate.Detail) {
 		a.out.printf("\n%s\n", a.out.paint(bold, "Drift"))
 		for _, drift := range d.Status.Drift {
 			a.out.printf("  %s  %s\n", drift.Address, a.out.paint(faint, cmp.Or(strings.Join(drift.Paths, " "), "(the whole object)")))
+		}
+	}
+	if len(ledger) > 0 {
+		a.out.printf("\n%s\n", a.out.paint(bold, "Ledger"))
+		for _, fact := range ledger {
+			a.out.printf("  %s %s\n", a.out.paint(faint, fmt.Sprintf("%-11s", fact.Label+":")), fact.Text)
 		}
 	}
 	if len(d.Runs) > 0 {
@@ -103,6 +115,9 @@ func facts(d *operate.Detail) [][2]string {
 	}
 	if p := d.Plan; p != nil {
 		list = append(list, [2]string{"Plan", p.Counts()}, [2]string{"Plan id", p.ID})
+	}
+	if approval := d.Status.Approval; approval != nil {
+		list = append(list, [2]string{"Approved", approval.Plan + ", by " + cmp.Or(approval.User, "someone who did not sign")})
 	}
 	if d.Status.Retries > 0 {
 		list = append(list, [2]string{"Failures", fmt.Sprintf("%d in a row", d.Status.Retries)})

@@ -45,8 +45,8 @@ func (a *app) timedOut(waiting context.Context, err error) error {
 
 func (a *app) progress(line string) { a.err.printf("%s\n", a.err.paint(faint, line)) }
 
-// requested prints that a request was made. With --wait, it then waits for the result.
-func (a *app) requested(ctx context.Context, request *operate.Request, done string, w waitFlags) error {
+// reportRequest prints that a request was made. With --wait, it then waits for the result.
+func (a *app) reportRequest(ctx context.Context, request *operate.Request, done string, w waitFlags) error {
 	a.announce(request, done)
 	if !w.wait {
 		return nil

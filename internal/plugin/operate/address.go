@@ -3,13 +3,8 @@ package operate
 import (
 	"fmt"
 
-	"github.com/hashicorp/hcl/v2"
-
 	"github.com/driftsafe/driftsafe/internal/address"
 )
-
-// parseAddress splits an address into its steps.
-func parseAddress(text string) (hcl.Traversal, error) { return address.Parse(text) }
 
 // canonicalAddresses rewrites addresses that a user typed into the form that the engines use.
 func canonicalAddresses(typed []string) ([]string, error) {

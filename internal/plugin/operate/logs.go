@@ -97,14 +97,14 @@ func (l *runLog) stream(ctx context.Context, follow bool) error {
 }
 
 func (l *runLog) fromTranscript(ctx context.Context) error {
-	record, err := l.client.record(ctx, l.run)
+	transcript, err := l.client.transcript(ctx, l.run)
 	if err != nil {
 		return err
 	}
 	header := protocol.LogHeader(l.run.Name) + "\n"
 	// The runner prints how the run ended only after it has sent its log.
 	ending := l.run.Status.Message + "\n"
-	return l.read(strings.NewReader(header + strings.TrimSuffix(strings.TrimPrefix(record.Log, header), ending) + ending))
+	return l.read(strings.NewReader(header + strings.TrimSuffix(strings.TrimPrefix(transcript.Log, header), ending) + ending))
 }
 
 // read emits the lines that were not emitted yet. A warm pod's log has several runs, so it reads only from this run's

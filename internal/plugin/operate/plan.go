@@ -45,16 +45,16 @@ func (c *Client) WaitingPlan(ctx context.Context, ws *v1alpha1.TerraformWorkspac
 	if err != nil {
 		return nil, err
 	}
-	// Status leaves out a plan that is being applied, or whose inputs have changed.
-	if entry.Waiting == nil || ws.Status.Plan == nil {
-		return nil, fmt.Errorf("%w waits in %s", ErrNoPlan, ws.Name)
+	shown := entry.UnappliedPlan()
+	if shown == nil {
+		return nil, fmt.Errorf("%w waits in %s (it is %s)", ErrNoPlan, ws.Name, Summarize(ws).Reason)
 	}
-	stored, err := store.Get[plan.Plan](ctx, c.store, entry.Key, entry.Waiting.Plan)
+	stored, err := store.Get[plan.Plan](ctx, c.store, entry.Key, shown.Blob)
 	if err != nil {
 		return nil, fmt.Errorf("reading the plan: %w", err)
 	}
 	p := present(&stored)
-	p.Summary, p.Note = entry.Waiting.Summary, entry.Waiting.Note.Message
+	p.Summary, p.Note = v1alpha1.PlanSummary(shown.PlanSummary), shown.Note.Message
 	return p, nil
 }
 
@@ -63,17 +63,17 @@ func (c *Client) PlanOf(ctx context.Context, run *v1alpha1.WorkspaceRun) (*Plan,
 	if !run.Finished() {
 		return nil, fmt.Errorf("%w yet: run %s is open", ErrNoPlan, run.Name)
 	}
-	record, err := c.record(ctx, run)
+	transcript, err := c.transcript(ctx, run)
 	if err != nil {
 		return nil, err
 	}
-	if record.Plan == nil && run.Status.Outcome != v1alpha1.OutcomeNoChanges {
+	if transcript.Plan == nil && run.Status.Outcome != v1alpha1.OutcomeNoChanges {
 		return nil, fmt.Errorf("%w was made by run %s. %s", ErrNoPlan, run.Name, run.Status.Message)
 	}
-	if record.Plan == nil {
-		record.Plan = &plan.Plan{}
+	if transcript.Plan == nil {
+		transcript.Plan = &plan.Plan{}
 	}
-	p := present(record.Plan)
+	p := present(transcript.Plan)
 	p.Verdict = run.Status.Verdict
 	if p.Run = run.Name; run.Status.Plan != nil {
 		p.Summary = *run.Status.Plan

@@ -14,8 +14,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/driftsafe/driftsafe/api/v1alpha1"
-	"github.com/driftsafe/driftsafe/internal/ledger"
-	"github.com/driftsafe/driftsafe/internal/store"
+	"github.com/driftsafe/driftsafe/internal/diagnose"
 )
 
 // fieldOwner is the field manager of every write. Flux removes the fields of managers named kubectl….
@@ -84,27 +83,6 @@ func (c *Client) ask(ctx context.Context, ws *v1alpha1.TerraformWorkspace, annot
 
 func freshValue() string { return time.Now().UTC().Format(time.RFC3339Nano) }
 
-// Approve approves the waiting plan in the user's name, if it still has this id.
-func (c *Client) Approve(ctx context.Context, ws *v1alpha1.TerraformWorkspace, id string) (*Request, error) {
-	entry, err := c.ledger(ctx, store.KeyOf(ws))
-	// Without the right to read the ledger, its mirror has to do. The manager applies no other plan in any case.
-	waiting := ws.Status.Plan
-	if err == nil {
-		waiting = nil
-		if entry.Waiting != nil {
-			waiting = &entry.Waiting.Summary
-		}
-	}
-	if id == "" || waiting == nil || waiting.ID != id {
-		return nil, fmt.Errorf("%w: %q is not the plan that waits in %s; review it again", ErrRefused, id, ws.Name)
-	}
-	user, err := c.User(ctx)
-	if err != nil {
-		return nil, err
-	}
-	return c.ask(ctx, ws, map[string]string{v1alpha1.ApproveAnnotation: id, v1alpha1.ApprovedByAnnotation: id + ":" + user})
-}
-
 // User returns the name by which the API server knows the user.
 func (c *Client) User(ctx context.Context) (string, error) {
 	review := &authenticationv1.SelfSubjectReview{}
@@ -146,9 +124,12 @@ func (c *Client) Upgrade(ctx context.Context, ws *v1alpha1.TerraformWorkspace) (
 	return c.ask(ctx, ws, map[string]string{v1alpha1.UpgradeAnnotation: freshValue()})
 }
 
+// stateReasons are those of a workspace that is stalled over its state.
+var stateReasons = []string{string(diagnose.StateLost), string(diagnose.StateNotSaved), v1alpha1.ReasonBackendChanged}
+
 // AcceptState accepts the state that a stalled workspace now reads.
 func (c *Client) AcceptState(ctx context.Context, ws *v1alpha1.TerraformWorkspace) (*Request, error) {
-	if s := Summarize(ws); !ledger.Acceptable(s.Reason) {
+	if s := Summarize(ws); !slices.Contains(stateReasons, s.Reason) {
 		return nil, fmt.Errorf("%w: %s is not stalled over its state (it is %s), so there is nothing to accept", ErrRefused, ws.Name, s.Reason)
 	}
 	return c.ask(ctx, ws, map[string]string{v1alpha1.AcceptStateAnnotation: freshValue()})
@@ -175,23 +156,6 @@ func (c *Client) Release(ctx context.Context, ws *v1alpha1.TerraformWorkspace) (
 		return nil, err
 	}
 	return &Request{Workspace: after, answered: func(now *v1alpha1.TerraformWorkspace) bool { return now.UID != ws.UID }, stops: true}, nil
-}
-
-// Cancel gracefully stops the open run.
-func (c *Client) Cancel(ctx context.Context, ws *v1alpha1.TerraformWorkspace) (*Request, error) {
-	runs, err := c.Runs(ctx, ws.Namespace, ws.Name)
-	if err != nil {
-		return nil, err
-	}
-	i := slices.IndexFunc(runs, func(run v1alpha1.WorkspaceRun) bool { return !run.Finished() && run.Status.Sequence > 0 })
-	if i < 0 {
-		return nil, fmt.Errorf("%w: %s has no open run", ErrRefused, ws.Name)
-	}
-	after, err := c.annotate(ctx, ws, map[string]string{v1alpha1.CancelAnnotation: runs[i].Name})
-	if err != nil {
-		return nil, err
-	}
-	return &Request{Workspace: after, answered: observed(after), stops: true, run: runs[i].Name}, nil
 }
 
 // Suspend stops new runs, or allows them again.

@@ -17,8 +17,8 @@ import (
 	"github.com/driftsafe/driftsafe/internal/store"
 )
 
-// recordDelay is how long after a run's end its record may still appear.
-const recordDelay = 10 * time.Second
+// transcriptDelay is how long after a run's end its transcript may still appear.
+const transcriptDelay = 10 * time.Second
 
 // Runs lists a workspace's runs, newest first.
 func (c *Client) Runs(ctx context.Context, namespace, workspace string) ([]v1alpha1.WorkspaceRun, error) {
@@ -97,7 +97,7 @@ func (c *Client) Preview(ctx context.Context, ws *v1alpha1.TerraformWorkspace, r
 func (c *Client) awaitRun(ctx context.Context, run *v1alpha1.WorkspaceRun, report func(string)) (*v1alpha1.WorkspaceRun, error) {
 	report = withoutRepeats(report)
 	var now *v1alpha1.WorkspaceRun
-	err := poll(ctx, patiently(report, func() (done bool, err error) {
+	err := poll(ctx, ignoringOutages(report, func() (done bool, err error) {
 		if now, err = c.Run(ctx, run.Namespace, run.Name); err == nil && !now.Finished() {
 			report(DescribeProgress(now))
 		}
@@ -106,21 +106,21 @@ func (c *Client) awaitRun(ctx context.Context, run *v1alpha1.WorkspaceRun, repor
 	return now, err
 }
 
-// record reads the record of a finished run, and waits for that of one that has only just finished.
-func (c *Client) record(ctx context.Context, run *v1alpha1.WorkspaceRun) (record store.Record, err error) {
+// transcript reads the transcript of a finished run, and waits for that of one that has only just finished.
+func (c *Client) transcript(ctx context.Context, run *v1alpha1.WorkspaceRun) (transcript store.Transcript, err error) {
 	deadline := time.Now()
 	if end := run.Status.CompletionTime; end != nil && run.Status.PodName != "" {
-		deadline = deadline.Add(min(recordDelay, time.Until(end.Add(recordDelay))))
+		deadline = deadline.Add(min(transcriptDelay, time.Until(end.Add(transcriptDelay))))
 	}
 	err = poll(ctx, func() (done bool, err error) {
-		record, err = c.store.Record(ctx, run.Namespace, run.Name)
+		transcript, err = c.store.Transcript(ctx, run.Namespace, run.Name)
 		if apierrors.IsNotFound(err) && time.Now().Before(deadline) {
 			return false, nil
 		}
 		return true, err
 	})
 	if apierrors.IsNotFound(err) {
-		return record, fmt.Errorf("run %s left no log or plan: its runner never started, or was lost. %s", run.Name, run.Status.Message)
+		return transcript, fmt.Errorf("run %s left no log or plan: its runner never started, or was lost. %s", run.Name, run.Status.Message)
 	}
-	return record, explainSecrets(err)
+	return transcript, explainSecrets(err)
 }

@@ -14,7 +14,6 @@ import (
 
 	"github.com/driftsafe/driftsafe/api/v1alpha1"
 	"github.com/driftsafe/driftsafe/internal/ledger"
-	"github.com/driftsafe/driftsafe/internal/protocol"
 	"github.com/driftsafe/driftsafe/internal/store"
 )
 
@@ -48,15 +47,15 @@ func (c *Client) State(ctx context.Context, namespace, name string) (*State, err
 
 // OwnBackend returns the type of the module's own backend, as of the last run, or "" if its state is managed.
 func (s *State) OwnBackend() string {
-	backend := s.entry.State.Backend.Type
+	backend := s.entry.State.Backend
 	// While a change of backend stalls the workspace, the ledger still describes the old one.
-	if run := s.entry.Run; run != nil && run.Backend.Type != "" && run.Spec.Trigger != v1alpha1.TriggerPreview {
-		backend = run.Backend.Type
+	if run := s.entry.Run; run != nil && run.Backend.Type != "" {
+		backend = run.Backend
 	}
-	if backend == protocol.Managed {
+	if backend.Managed() {
 		return ""
 	}
-	return backend
+	return backend.Type
 }
 
 func (s *State) notManaged() error {
@@ -173,7 +172,7 @@ func Remove(addresses []string, removed *[]string) Edit {
 	}
 }
 
-// EditState stores a new version of a workspace's managed state. While a run is open it fails with errBusy, unless
+// EditState stores a new version of a workspace's managed state. While a run has the lease it fails with errBusy, unless
 // waiting is set: it then tells waiting so, and edits the state that the run leaves.
 func (c *Client) EditState(ctx context.Context, ws *v1alpha1.TerraformWorkspace, edit Edit, waiting func(string)) (version ledger.Version, err error) {
 	if waiting != nil {
@@ -184,9 +183,11 @@ func (c *Client) EditState(ctx context.Context, ws *v1alpha1.TerraformWorkspace,
 		switch {
 		case err != nil:
 			return false, err
-		case entry.Busy() && waiting == nil:
+		case entry.StoredFormat < ledger.Format:
+			return false, fmt.Errorf("%w: the manager is from an earlier release, and could not read what this plugin writes; upgrade the manager, or use its plugin", ErrRefused)
+		case entry.Leased() && waiting == nil:
 			return false, fmt.Errorf("run %s is using the state, so %w", entry.Run.Name, errBusy)
-		case entry.Busy():
+		case entry.Leased():
 			waiting("Waiting for run " + entry.Run.Name + " to end.")
 			return false, nil
 		}

@@ -9,13 +9,13 @@ import (
 	"github.com/zclconf/go-cty/cty"
 
 	"github.com/driftsafe/driftsafe/api/v1alpha1"
+	"github.com/driftsafe/driftsafe/internal/address"
 	"github.com/driftsafe/driftsafe/internal/ledger"
-	"github.com/driftsafe/driftsafe/internal/protocol"
 	"github.com/driftsafe/driftsafe/internal/store"
 )
 
 // Outputs returns the root outputs, unmasked.
-func (c *Client) Outputs(ctx context.Context, ws *v1alpha1.TerraformWorkspace) (map[string]protocol.Output, error) {
+func (c *Client) Outputs(ctx context.Context, ws *v1alpha1.TerraformWorkspace) (map[string]ledger.Output, error) {
 	entry, err := c.ledger(ctx, store.KeyOf(ws))
 	switch {
 	case err != nil:
@@ -52,7 +52,7 @@ func (c *Client) Untracked(ctx context.Context, ws *v1alpha1.TerraformWorkspace)
 func ImportBlocks(objects []Untracked) ([]byte, error) {
 	file := hclwrite.NewEmptyFile()
 	for i, object := range objects {
-		to, err := parseAddress(object.Address)
+		to, err := address.Parse(object.Address)
 		if err != nil {
 			return nil, err
 		}

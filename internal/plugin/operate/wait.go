@@ -23,7 +23,7 @@ func (r *Request) Stops() bool { return r.stops }
 func (c *Client) Wait(ctx context.Context, r *Request, report func(string)) (*v1alpha1.TerraformWorkspace, error) {
 	report = withoutRepeats(report)
 	var ws *v1alpha1.TerraformWorkspace
-	err := poll(ctx, patiently(report, func() (done bool, err error) {
+	err := poll(ctx, ignoringOutages(report, func() (done bool, err error) {
 		ws, err = c.Workspace(ctx, r.Workspace.Namespace, r.Workspace.Name)
 		if err != nil {
 			return apierrors.IsNotFound(err), client.IgnoreNotFound(err)
@@ -63,8 +63,8 @@ func DescribeProgress(run *v1alpha1.WorkspaceRun) string {
 	return line
 }
 
-// patiently wraps a function for poll, so that polling goes on while the API server is unavailable.
-func patiently(report func(string), done func() (bool, error)) func() (bool, error) {
+// ignoringOutages wraps a function for poll, so that polling goes on while the API server is unavailable.
+func ignoringOutages(report func(string), done func() (bool, error)) func() (bool, error) {
 	return func() (bool, error) {
 		ok, err := done()
 		_, unreachable := errors.AsType[*net.OpError](err)

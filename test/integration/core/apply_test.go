@@ -51,7 +51,7 @@ func TestCreateAndChangeTakeOneJobAndOneInit(t *testing.T) {
 		sc.Equal(f, "the resources", ws.Status.State.Resources, 12)
 		sc.Equal(f, "the ids in the output", strings.Count(w.Outputs()["ids"], ","), 11)
 		f.Contains("the engine", ws.Status.Engine, ws.Spec.Engine.Name)
-		f.Contains("the log", f.Record(runs[1].Name).Log, "random_id.id[11]")
+		f.Contains("the log", f.Transcript(runs[1].Name).Log, "random_id.id[11]")
 		f.Until("there is an Event", &corev1.EventList{}, func() bool { return len(w.Events()) > 0 })
 	})
 }
@@ -112,7 +112,7 @@ output "password" {
 		"shape": `{"none":null,"on":true,"size":1.5,"tags":{"team":"a"}}`,
 	}))
 	f.Lacks("what is public", f.public(w), secret)
-	f.Lacks("the record", f.JSON(f.Record(w.LastRun().Name)), secret)
+	f.Lacks("the record", f.JSON(f.Transcript(w.LastRun().Name)), secret)
 
 	w.RunAfter(func() { f.Secret("vars", files{"password": "rotated"}) })
 	sc.Equal(f, "the output after a change to the Secret", w.Outputs()["password"], "rotated")

@@ -34,7 +34,7 @@ func TestAWrongPartialOrUsedIDApprovesNothing(t *testing.T) {
 	w.Update(sc.DriftPolicy(api.DriftCorrect))
 	w.Check()
 	w.WaitPlan(first)
-	w.WaitMessage(first)
+	f.Lacks("the message", sc.Ready(w.Get()).Message, first)
 	f.letTimePass()
 	f.wantCounts("", counts{Creates: 1})
 }
@@ -144,7 +144,7 @@ resource "fake_object" "app" {
   secret = upper("marked")
 }`))
 		w.WaitPlan()
-		record := f.Record(w.LastRun().Name)
+		record := f.Transcript(w.LastRun().Name)
 		f.Contains("the plan", record.Plan.Text, "# fake_object.app will be created", `+ resource "fake_object" "app"`, "postgres://app:", "1 to add")
 		f.Lacks("the record and the pod's log", f.JSON(record)+f.Logs(w.Pods()[0].Name),
 			secret, base64.StdEncoding.EncodeToString([]byte(secret)), "MARKED")

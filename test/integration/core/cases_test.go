@@ -79,7 +79,7 @@ func TestCaseHelmGeneratedCA(t *testing.T) {
 			sc.Equal(f, "the applies", sc.CountSteps("Apply", w.LastRun()), 0)
 			sc.Equal(f, "the revisions", f.HelmRevisions(), 0)
 			// Every PEM block starts so in base64.
-			f.Lacks("the status and the record", f.public(w)+f.JSON(f.Record(w.LastRun().Name)), "LS0tLS1CRUdJTi")
+			f.Lacks("the status and the record", f.public(w)+f.JSON(f.Transcript(w.LastRun().Name)), "LS0tLS1CRUdJTi")
 		})
 	}
 }
@@ -127,7 +127,7 @@ func TestCaseHelmLateValue(t *testing.T) {
 		sc.Equal(f, "the Jobs", len(w.Jobs()), 1)
 		sc.Equal(f, "the revisions", f.HelmRevisions(), 1)
 		f.Lacks("what is public", f.public(w), "Nondeterministic")
-		f.Lacks("the log", strings.ToLower(f.Record(w.LastRun().Name).Log), "destroying")
+		f.Lacks("the log", strings.ToLower(f.Transcript(w.LastRun().Name).Log), "destroying")
 	})
 }
 

@@ -27,7 +27,7 @@ output "key" {
   sensitive = true
 }`))
 	id := w.WaitPlan().ID
-	f.Lacks("the record and what is public", f.JSON(f.Record(w.LastRun().Name))+f.public(w), secret)
+	f.Lacks("the record and what is public", f.JSON(f.Transcript(w.LastRun().Name))+f.public(w), secret)
 	w.Update(sc.ApprovedPlan(id), sc.NoApproval)
 	w.WaitReady()
 	sc.Equal(f, "the output", w.Outputs()["next"], "2")

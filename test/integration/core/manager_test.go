@@ -29,7 +29,7 @@ func TestRestartWritesNothingAndForgetsNothing(t *testing.T) {
 	plan := waiting.WaitPlan()
 	paused.WaitStalled(string(diagnose.ResourceVanished))
 	for _, w := range []*sc.Workspace{settled, waiting, paused} {
-		f.Record(w.LastRun().Name)
+		f.Transcript(w.LastRun().Name)
 		f.Until("the Job has ended", &batchv1.JobList{}, func() bool { return len(w.Jobs()[0].Status.Conditions) > 0 })
 	}
 

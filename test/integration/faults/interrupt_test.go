@@ -210,7 +210,7 @@ func TestARunnerThatOutlivesItsPodIsWaitedFor(t *testing.T) {
 	run := a.Ledger().Run.Name
 	f.Eventually("the runner has been heard for longer than a silent one is waited for", func() bool {
 		now := a.Ledger().Run
-		return now.Name != run || now.SeenAt.Sub(now.GoneAt) > f.env.Manager.Options.Silence
+		return now.Name != run || now.LastCallAt.Sub(now.PodGoneAt) > f.env.Manager.Options.Silence
 	})
 	a.release()
 	sc.Equal(f, "the outcome", a.WaitFinished(run).Status.Outcome, api.OutcomeApplied)

@@ -25,7 +25,7 @@ func TestSomeoneElsesLockIsWaitedForAtNoCost(t *testing.T) {
 	ws := w.WaitReason(api.ReasonStateLocked)
 	sc.Equal(f, "the lock", f.JSON(ws.Status.Lock), f.JSON(api.Lock{ID: lock.ID, Holder: lock.Who, Since: &metav1.Time{Time: lock.Created}}))
 	for waits := range policy.MaxRetries + 1 {
-		f.Eventually("the lock was tried again", func() bool { return w.Ledger().Retry.LockWaits > waits })
+		f.Eventually("the lock was tried again", func() bool { return w.Ledger().Retries.LockWaits > waits })
 	}
 	sc.Equal(f, "the retries", w.Get().Status.Retries, 0)
 	sc.Equal(f, "the tries to release it", f.backend.Requests("UNLOCK"), 0)
@@ -82,7 +82,7 @@ func TestAStateThatTheBackendRefusesIsRescued(t *testing.T) {
 	run := a.Ledger().Run.Name
 	f.signLock(a.pod)
 	f.Remove(a.pod.Name, &corev1.Pod{})
-	f.Lacks("the log", f.Record(run).Log+a.runner.Output(), "canary")
+	f.Lacks("the log", f.Transcript(run).Log+a.runner.Output(), "canary")
 
 	f.backend.Edit(func(d *servers.BackendData) { d.ReadOnly = false })
 	a.WaitStalled(stateNotSaved)

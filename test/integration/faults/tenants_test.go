@@ -214,7 +214,7 @@ func TestCanariesShowNowhere(t *testing.T) {
 	}
 	for _, run := range w.Runs() {
 		if len(run.Status.Steps) > 0 {
-			shown["a stored log or plan"] += f.JSON(f.Record(run.Name))
+			shown["a stored log or plan"] += f.JSON(f.Transcript(run.Name))
 		}
 	}
 	f.Contains("the log", shown["a runner's log"], "CLOUD_KEY=")

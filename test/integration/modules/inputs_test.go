@@ -64,7 +64,7 @@ output "said" { value = "${module.lib.said} ${var.from_env}" }
 			sc.Env("TF_TOKEN_"+strings.ReplaceAll(host, ".", "_"), token+"\n"))
 		f.waitSaid(w, "registry env")
 		sc.Equal(f, "the runs", len(w.Runs()), 1)
-		log := f.Record(w.LastRun().Name).Log
+		log := f.Transcript(w.LastRun().Name).Log
 		f.Contains("the log", log, "[DEBUG]")
 		sc.Equal(f, "the token is in the log", strings.Contains(log, token), false)
 	})

@@ -64,7 +64,7 @@ func TestDownloadsAreCachedAndPinnedUntilAnUpgrade(t *testing.T) {
 				return sc.Ready(ws).Reason == api.ReasonInSync && ws.Status.Engine == sc.Engines[i]+" "+version
 			})
 			sc.Equal(f, "the run's engine", w.LastRun().Status.Engine, sc.Engines[i]+" "+version)
-			f.Contains("the kept lock file", w.Ledger().Pins.Locked.File, `"`+provider+`"`)
+			f.Contains("the kept lock file", w.Ledger().Pins.Providers.File, `"`+provider+`"`)
 		}
 	}
 

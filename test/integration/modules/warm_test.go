@@ -37,7 +37,7 @@ func TestAWarmRunnerIsReusedCleanUntilItsPodWouldDiffer(t *testing.T) {
 	w.Update(sc.Var("n", 1))
 	w.WaitReady()
 	sc.Equal(f, "the second run's pod", w.LastRun().Status.PodName, pod)
-	f.Contains("its log", f.Record(w.LastRun().Name).Log, "Already initialized")
+	f.Contains("its log", f.Transcript(w.LastRun().Name).Log, "Already initialized")
 	w.Check()
 	sc.Equal(f, "the Jobs", len(w.Jobs()), 1)
 

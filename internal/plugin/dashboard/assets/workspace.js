@@ -112,13 +112,13 @@ export function workspaceView(key, fleet, signal) {
     (plan) => confirmApproval(key, plan, () => act(`approve/${plan.summary.id}`, 'Approved the plan.')), (error) => toast(error.message, true));
   const reject = (summary) => confirmRejection(key, summary, () => act(`reject/${summary.id}`, 'Asked to reject the plan.'));
 
-  const actions = ([health, suspended, summary, open]) => [
-    open && button('Cancel run', 'cancel', 'Asked the run to stop.'),
+  const actions = ([health, suspended, summary, approved, open]) => [
+    (open || approved) && button('Cancel run', 'cancel', 'Asked the run to stop.'),
     !suspended && !open && button('Check now', 'reconcile', 'Asked for a check.'),
     !suspended && ['Paused', 'Waiting'].includes(health) && button('Retry', 'retry', 'Asked to try again.'),
     suspended ? button('Resume', 'resume', 'Resumed.') : button('Suspend', 'suspend', 'Suspended. A running apply ends by itself.'),
     summary?.id && h('button', { type: 'button', 'data-focus': 'reject', onclick: () => reject(summary) }, 'Reject'),
-    summary?.id && !open && h(health === 'Approval' ? 'button.primary' : 'button', { type: 'button', 'data-focus': 'approve', onclick: review }, 'Review and approve'),
+    summary?.id && !approved && h(health === 'Approval' ? 'button.primary' : 'button', { type: 'button', 'data-focus': 'approve', onclick: review }, 'Review and approve'),
   ];
 
   function plan([summary]) {
@@ -132,7 +132,7 @@ export function workspaceView(key, fleet, signal) {
     const open = ws.runs.find((run) => run.status?.sequence && !run.status.outcome);
     columns.hidden = false;
     redraw(slots.badge, [ws.health, ws.deleting], () => [badge(ws.health), ws.deleting && h('span.tag', 'Being deleted')]);
-    redraw(slots.actions, [ws.health, ws.suspended, ws.plan, Boolean(open)], actions);
+    redraw(slots.actions, [ws.health, ws.suspended, ws.plan, Boolean(ws.plan?.id && ws.plan.id === ws.status.approval?.plan), Boolean(open)], actions);
     redraw(slots.banner, [ws.health, ws.reason, ws.message, ws.since, ws.next, open?.status.progress], banner);
     redraw(slots.findings, ws.status.findings, findings);
     // A plan that has no id can change behind the same counts.

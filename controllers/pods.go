@@ -20,8 +20,8 @@ import (
 )
 
 const (
-	// troubleRecheck is how often a Job without a running pod is looked at. Only Events tell why, and none is watched.
-	troubleRecheck = 3 * time.Second
+	// problemRecheck is how often a Job without a running pod is looked at. Only Events tell why, and none is watched.
+	problemRecheck = 3 * time.Second
 	// nodeSilence is how long a kubelet must have let its lease lapse, for a pod that is not ready to be unreachable.
 	nodeSilence = 40 * time.Second
 )
@@ -29,39 +29,41 @@ const (
 // recheckAfter returns the time until the next look. It grows, up to a minute, while the API server refuses the Job.
 func recheckAfter(run *ledger.Run, now time.Time) time.Duration {
 	if !run.Launched.IsZero() {
-		return troubleRecheck
+		return problemRecheck
 	}
-	return min(max(troubleRecheck, now.Sub(run.StartTime.Time)/8), time.Minute)
+	return min(max(problemRecheck, now.Sub(run.Opened)/8), time.Minute)
 }
 
-// look finds out what the open run's pod is doing. recheck says that no watch would see the answer change.
-func (r *RunReconciler) look(ctx context.Context, key store.Key, run *ledger.Run) (seen policy.Sighting, recheck bool, err error) {
+// observePod finds out what the open run's pod is doing. recheck says that no watch would see the answer change.
+func (r *RunReconciler) observePod(ctx context.Context, key store.Key, run *ledger.Run) (seen policy.PodObservation, recheck bool, err error) {
 	if run.Pod == nil {
-		return r.lookAtJob(ctx, key, run)
+		return r.observeJob(ctx, key, run)
 	}
 	pod := &corev1.Pod{}
 	if err := r.get(ctx, client.ObjectKey{Namespace: key.Namespace, Name: run.Pod.Name}, pod); client.IgnoreNotFound(err) != nil {
 		return seen, false, err
 	}
-	if seen = job.Gone(run.JobName); string(pod.UID) == run.Pod.UID {
+	seen = job.Gone(run.JobName)
+	if string(pod.UID) == run.Pod.UID {
 		seen = job.Inspect(pod)
 	}
-	if seen.State == policy.PodLive || seen.State == policy.PodEnded {
+	if seen.Status == policy.PodLive || seen.Status == policy.PodEnded {
 		return seen, false, nil
 	}
 	lease := &coordinationv1.Lease{}
 	err = r.API.Get(ctx, client.ObjectKey{Namespace: corev1.NamespaceNodeLease, Name: run.Pod.Node}, lease)
-	if seen.NodeRemoved = apierrors.IsNotFound(err); lease.Spec.RenewTime != nil {
+	seen.NodeRemoved = apierrors.IsNotFound(err)
+	if lease.Spec.RenewTime != nil {
 		seen.NodeSeen = lease.Spec.RenewTime.Time
 	}
-	if seen.State == policy.PodUnreachable && time.Since(seen.NodeSeen) < nodeSilence {
-		seen = policy.Sighting{} // a sidecar or a readiness gate keeps it from being ready
+	if seen.Status == policy.PodUnreachable && time.Since(seen.NodeSeen) < nodeSilence {
+		seen = policy.PodObservation{} // a sidecar or a readiness gate keeps it from being ready
 	}
 	return seen, true, client.IgnoreNotFound(err)
 }
 
-// lookAtJob finds out why no pod has claimed the run yet.
-func (r *RunReconciler) lookAtJob(ctx context.Context, key store.Key, run *ledger.Run) (seen policy.Sighting, recheck bool, err error) {
+// observeJob finds out why no pod has claimed the run yet.
+func (r *RunReconciler) observeJob(ctx context.Context, key store.Key, run *ledger.Run) (seen policy.PodObservation, recheck bool, err error) {
 	var pods corev1.PodList
 	if err := r.Cache.List(ctx, &pods, client.InNamespace(key.Namespace), client.MatchingFields{byState: key.State}); err != nil {
 		return seen, false, err
@@ -72,8 +74,8 @@ func (r *RunReconciler) lookAtJob(ctx context.Context, key store.Key, run *ledge
 		return owner != nil && owner.Name == run.JobName
 	}); i >= 0 {
 		subject, seen = &pods.Items[i], job.Inspect(&pods.Items[i])
-		if seen.State == policy.PodUnreachable {
-			seen = policy.Sighting{}
+		if seen.Status == policy.PodUnreachable {
+			seen = policy.PodObservation{}
 		}
 	} else {
 		object := &batchv1.Job{}
@@ -85,17 +87,17 @@ func (r *RunReconciler) lookAtJob(ctx context.Context, key store.Key, run *ledge
 		}
 		subject = object
 	}
-	if seen != (policy.Sighting{}) || time.Since(run.Launched) < troubleRecheck {
+	if seen != (policy.PodObservation{}) || time.Since(run.Launched) < problemRecheck {
 		return seen, true, nil
 	}
-	seen.Trouble, err = r.complaint(ctx, subject)
+	seen.Problem, err = r.newestWarning(ctx, subject)
 	return seen, true, err
 }
 
-// complaint reads the newest warning about a Job without a pod, or a pod without a container.
-func (r *RunReconciler) complaint(ctx context.Context, subject client.Object) (ledger.Note, error) {
+// newestWarning reads the newest warning about a Job without a pod, or a pod without a container.
+func (r *RunReconciler) newestWarning(ctx context.Context, subject client.Object) (ledger.Note, error) {
 	pod, isPod := subject.(*corev1.Pod)
-	if isPod && (pod.Status.Phase != corev1.PodPending || time.Since(pod.CreationTimestamp.Time) < 5*troubleRecheck) {
+	if isPod && (pod.Status.Phase != corev1.PodPending || time.Since(pod.CreationTimestamp.Time) < 5*problemRecheck) {
 		return ledger.Note{}, nil
 	}
 	var events corev1.EventList

@@ -5,7 +5,6 @@ import (
 	"time"
 
 	"github.com/driftsafe/driftsafe/api/v1alpha1"
-	"github.com/driftsafe/driftsafe/internal/diagnose"
 	"github.com/driftsafe/driftsafe/internal/ledger"
 	"github.com/driftsafe/driftsafe/internal/plan"
 	"github.com/driftsafe/driftsafe/internal/protocol"
@@ -18,7 +17,7 @@ func TestAnOpenWindowDoesNotHurryTheNextTry(t *testing.T) {
 		},
 		"a lock": func(s *script) { s.report(protocol.Report{Failure: &protocol.Failure{Kind: protocol.FailedLocked}}) },
 		"a quota": func(s *script) {
-			Unwritable(s.ws, s.l, Facts{Report: new(planned(plan.Create)), Now: s.now}, "exceeded quota")
+			PauseUnwritable(s.ws, s.l, Facts{Report: new(planned(plan.Create)), Now: s.now}, "exceeded quota")
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -29,8 +28,8 @@ func TestAnOpenWindowDoesNotHurryTheNextTry(t *testing.T) {
 			s.wantResting(v1alpha1.ReasonWaitingForWindow)
 			s.begin()
 			fail(s)
-			if wake := s.schedule(s.ws); s.l.Busy() || !wake.After(s.now) || wake.Sub(s.now) > time.Minute {
-				t.Errorf("a run is open: %t; the next look is in %s", s.l.Busy(), wake.Sub(s.now))
+			if wake := s.reconcile(); s.l.RunOpen() || !wake.After(s.now) || wake.Sub(s.now) > time.Minute {
+				t.Errorf("a run is open: %t; the next look is in %s", s.l.RunOpen(), wake.Sub(s.now))
 			}
 		})
 	}
@@ -40,46 +39,29 @@ func TestAnOpenWindowDoesNotHurryTheNextTry(t *testing.T) {
 func (s *script) cutOff(before func()) {
 	s.begin()
 	s.report(planned(plan.Create))
-	s.schedule(s.ws)
+	s.reconcile()
 	before()
-	Supervise(s.l, Sighting{State: PodUnreachable}, Limits{Silence: time.Second}, s.now)
+	Supervise(s.l, PodObservation{Status: PodUnreachable}, Limits{Silence: time.Second}, s.now)
 }
 
 func TestAnotherClaimantCannotConfirmThatARunnerStopped(t *testing.T) {
 	s, rival := newScript(t), workspace()
 	s.ws.Annotations[v1alpha1.RetryAnnotation], rival.Name = "long ago", "renamed"
-	s.cutOff(func() { s.schedule(rival) })
-	if s.schedule(s.ws); !s.l.Busy() {
-		t.Errorf("the run ended as %s", s.l.Run.Outcome)
+	s.cutOff(func() { s.reconcileAs(rival) })
+	if s.reconcile(); !s.l.RunOpen() {
+		t.Errorf("the run ended as %s", s.l.Run.Result.Outcome)
 	}
 }
 
 func TestRetryEndsACancelledRunWhoseNodeIsSilent(t *testing.T) {
 	s := newScript(t)
 	s.cutOff(func() { s.ws.Annotations[v1alpha1.CancelAnnotation] = s.l.Run.Name })
-	if s.schedule(s.ws); !s.l.Busy() {
+	if s.reconcile(); !s.l.RunOpen() {
 		t.Fatal("a cancel alone ended the run")
 	}
 	s.ws.Annotations[v1alpha1.RetryAnnotation] = "now"
-	if s.schedule(s.ws); s.l.Run.Outcome != v1alpha1.OutcomeCancelled || s.l.Journal == nil {
-		t.Errorf("the outcome is %q, and the journal %v", s.l.Run.Outcome, s.l.Journal)
-	}
-}
-
-func TestAnApprovalGivenDuringACheckHolds(t *testing.T) {
-	s, wide := newScript(t), planned(plan.Create)
-	s.ws.Spec.RequireApproval = v1alpha1.ApprovalAlways
-	wide.Plan.Changes = append(wide.Plan.Changes, plan.Change{Address: "fake.b", Action: plan.Create})
-	s.begin()
-	s.report(wide)
-	s.begin()
-	id := s.l.Waiting.Summary.ID
-	s.ws.Annotations[v1alpha1.ApproveAnnotation] = id
-	s.report(planned(plan.Create))
-	s.begin()
-	s.report(planned(plan.Create))
-	if run := s.l.Run; run.Step.Kind != protocol.StepApply || run.Approval.Plan != id {
-		t.Errorf("the run after the check goes on to %s: %s", run.Step.Kind, run.Message)
+	if s.reconcile(); s.l.RunOpen() || s.l.Run.Result.Outcome != ledger.OutcomeCancelled || s.l.Journal == nil {
+		t.Errorf("the result is %+v, and the journal %v", s.l.Run.Result, s.l.Journal)
 	}
 }
 
@@ -87,15 +69,15 @@ func TestAStateThatNoPlanHasReadIsNotPurged(t *testing.T) {
 	for name, edit := range map[string]func(*ledger.Ledger){
 		"pushed encrypted": func(l *ledger.Ledger) { l.PushVersion(ledger.Version{Lineage: "l", Serial: 9}) },
 		"accepted": func(l *ledger.Ledger) {
-			l.Pause = &ledger.Pause{Note: ledger.Note{Reason: string(diagnose.StateLost)}}
+			l.Phase = ledger.Paused{Pause: ledger.Pause{Kind: ledger.PauseState}}
 			acceptState(l)
 		},
 	} {
 		ws, l := workspace(), ledger.New()
 		ws.Spec.DeletionPolicy, l.LastApply, l.State.Resources = v1alpha1.DeletionDestroy, "app-1", 3
 		edit(l)
-		if departure, _ := Depart(ws, l, Surroundings{}); departure != Stay {
-			t.Errorf("%s: the departure is %d, want it to stay for a destroy", name, departure)
+		if deletion, _ := DecideDeletion(ws, l, DeletionContext{}); deletion != Stay {
+			t.Errorf("%s: the deletion is %d, want it to stay for a destroy", name, deletion)
 		}
 	}
 }
@@ -106,7 +88,7 @@ func TestACheckThatPushesARescuedStateMayWrite(t *testing.T) {
 	s.report(protocol.Report{Plan: &plan.Plan{Described: true}})
 	s.l.Rescued = &ledger.Version{}
 	s.begin()
-	if run := s.l.Run; run.Spec.Trigger != v1alpha1.TriggerCheck || run.PodKey != "writes" {
-		t.Errorf("a %s run got the pod that %s", run.Spec.Trigger, run.PodKey)
+	if run := s.l.Run; run.Trigger != ledger.TriggerCheck || run.PodKey != "writes" {
+		t.Errorf("a %s run got the pod that %s", run.Trigger, run.PodKey)
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/driftsafe/driftsafe/api/v1alpha1"
+	"github.com/driftsafe/driftsafe/internal/ledger"
 	"github.com/driftsafe/driftsafe/internal/plan"
 )
 
@@ -19,21 +20,24 @@ const (
 	maxMessage = 4096
 )
 
-func summarize(p *plan.Plan) v1alpha1.PlanSummary {
-	s := v1alpha1.PlanSummary{Outputs: int32(len(p.Outputs))}
-	counters := map[string]*int32{
-		string(plan.Create): &s.Add, string(plan.Update): &s.Change, string(plan.Delete): &s.Destroy,
-		string(plan.Replace): &s.Replace, string(plan.Forget): &s.Forget, "import": &s.Import, "move": &s.Move,
+func summarize(p *plan.Plan) ledger.PlanSummary {
+	counts := ledger.PlanSummary{Outputs: int32(len(p.Outputs))}
+	counters := map[plan.Action]*int32{
+		plan.Create: &counts.Add, plan.Update: &counts.Change, plan.Delete: &counts.Destroy, plan.Replace: &counts.Replace,
+		plan.Forget: &counts.Forget, plan.Invoke: &counts.Invoke, actionImport: &counts.Import, actionMove: &counts.Move,
 	}
 	for _, c := range p.Changes {
-		for _, action := range actions(c) {
+		for _, action := range actionsOf(c) {
 			if counter := counters[action]; counter != nil {
 				*counter++
 			}
 		}
 	}
-	return s
+	return counts
 }
+
+// inWords describes a plan, such as "2 to add".
+func inWords(summary ledger.PlanSummary) string { return v1alpha1.PlanSummary(summary).Counts() }
 
 // list names the first few items, and counts the rest.
 func list(items []string) string {
@@ -44,11 +48,12 @@ func list(items []string) string {
 	return strings.Join(items, ", ")
 }
 
-func describeSpots(found []v1alpha1.DriftedResource) string {
+func describeDrift(found []ledger.Drift) string {
 	names := make([]string, len(found))
-	for i, spot := range found {
-		if names[i] = spot.Address; len(spot.Paths) > 0 {
-			names[i] += " (" + list(spot.Paths) + ")"
+	for i, place := range found {
+		names[i] = place.Address
+		if len(place.Paths) > 0 {
+			names[i] += " (" + list(place.Paths) + ")"
 		}
 	}
 	return list(names)
@@ -61,8 +66,8 @@ func clip(text string, limit int) string {
 	return strings.ToValidUTF8(text[:limit], "") + "…"
 }
 
-// Refused returns the cause in the API server's refusal of an object, without the name, which differs on each try.
-func Refused(message string) string {
+// RefusalCause returns the cause in the API server's refusal of an object, without the name, which differs on each try.
+func RefusalCause(message string) string {
 	if _, cause, found := strings.Cut(message, "is forbidden: "); found {
 		return cause
 	}

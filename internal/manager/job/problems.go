@@ -15,7 +15,7 @@ import (
 )
 
 // Inspect says what a runner's pod is doing.
-func Inspect(pod *corev1.Pod) policy.Sighting {
+func Inspect(pod *corev1.Pod) policy.PodObservation {
 	i := slices.IndexFunc(pod.Status.ContainerStatuses, func(s corev1.ContainerStatus) bool { return s.Name == protocol.Container })
 	var runner corev1.ContainerState
 	if i >= 0 {
@@ -23,25 +23,25 @@ func Inspect(pod *corev1.Pod) policy.Sighting {
 	}
 	switch {
 	case runner.Terminated != nil && runner.Terminated.Reason == "OOMKilled":
-		return policy.Sighting{State: policy.PodEnded, Trouble: note(v1alpha1.ReasonOutOfMemory,
+		return policy.PodObservation{Status: policy.PodEnded, Problem: note(v1alpha1.ReasonOutOfMemory,
 			"Pod %s ran out of memory. Raise the limit of container runner in spec.runner.podTemplate.", pod.Name)}
 	case runner.Terminated != nil:
-		return policy.Sighting{State: policy.PodEnded, Trouble: note(v1alpha1.ReasonRunnerLost,
+		return policy.PodObservation{Status: policy.PodEnded, Problem: note(v1alpha1.ReasonRunnerLost,
 			"The runner ended with exit code %d (%s) before it reported. See: kubectl logs %s", runner.Terminated.ExitCode, runner.Terminated.Reason, pod.Name)}
 	case pod.Status.Phase == corev1.PodFailed || pod.Status.Phase == corev1.PodSucceeded:
 		return Gone(pod.Name)
 	case runner.Running != nil && conditionOf(pod, corev1.PodReady).Status == corev1.ConditionFalse:
-		return policy.Sighting{State: policy.PodUnreachable, Trouble: note(v1alpha1.ReasonRunnerLost, "Node %s of pod %s stopped answering.", pod.Spec.NodeName, pod.Name)}
+		return policy.PodObservation{Status: policy.PodUnreachable, Problem: note(v1alpha1.ReasonRunnerLost, "Node %s of pod %s stopped answering.", pod.Spec.NodeName, pod.Name)}
 	}
-	return policy.Sighting{Trouble: startTrouble(pod)}
+	return policy.PodObservation{Problem: startProblem(pod)}
 }
 
-// Gone is the sighting of a pod that was removed.
-func Gone(name string) policy.Sighting {
-	return policy.Sighting{State: policy.PodGone, Trouble: note(v1alpha1.ReasonRunnerLost, "The pod of %s was removed before its runner reported.", name)}
+// Gone is the observation of a pod that was removed.
+func Gone(name string) policy.PodObservation {
+	return policy.PodObservation{Status: policy.PodGone, Problem: note(v1alpha1.ReasonRunnerLost, "The pod of %s was removed before its runner reported.", name)}
 }
 
-func startTrouble(pod *corev1.Pod) ledger.Note {
+func startProblem(pod *corev1.Pod) ledger.Note {
 	if scheduled := conditionOf(pod, corev1.PodScheduled); scheduled.Reason == corev1.PodReasonUnschedulable {
 		return note(v1alpha1.ReasonUnschedulable, "No node can take pod %s: %s Add capacity, or change spec.runner.podTemplate.", pod.Name, scheduled.Message)
 	}
@@ -61,7 +61,7 @@ func startTrouble(pod *corev1.Pod) ledger.Note {
 
 // Refusal explains the API server's refusal of a Job or its pod.
 func Refusal(message string) ledger.Note {
-	message = policy.Refused(message)
+	message = policy.RefusalCause(message)
 	if strings.Contains(message, "exceeded quota") || strings.Contains(message, "failed quota") {
 		return note(v1alpha1.ReasonQuotaExceeded, "The namespace's quota refuses the runner: %s. Raise it, or set resources in spec.runner.podTemplate.", message)
 	}
