@@ -17,7 +17,7 @@ import (
 // The ledger's format before and after the upgrade.
 const (
 	oldFormat = 1
-	newFormat = 1
+	newFormat = 2
 )
 
 // situation brings a workspace to some point under the old release, calls f.upgrade, and checks what became of it.
