@@ -40,7 +40,8 @@ func (m *Module) ListDownloaded() (fetch.FileList, error) {
 // those of the source as it was fetched, and those of ListDownloaded, so nothing that a plan wrote is among them.
 //
 // The configuration files always count, and so do the files that they mention and those in watchPaths. If the module
-// runs a program or computes a path, it could read any file, and then all files count.
+// runs a program or computes a path, it could read any file. Then all files count, unless there are watchPaths: those
+// are the user's list of what the module reads outside its own folders.
 //
 // Committing an approval must not change the result. So a YAML or JSON file counts without its approvals, unless the
 // module or one of its scripts names it.
@@ -52,7 +53,7 @@ func (in *Inputs) FileDigests(files fetch.FileList, watchPaths []string) ([]stri
 	}
 	folders, err := m.allFolders()
 	if err != nil {
-		folders = m.folders // A downloaded module does not parse. Contained is then false, so all files count.
+		folders = m.folders // A downloaded module does not parse. ReadsOnlyKnownPaths is then false, so all files count.
 	}
 	s := selection{module: m, files: files, inFull: map[string]bool{}, everything: !in.ReadsOnlyKnownPaths()}
 	for mentioned := range in.mentions(folders) {
@@ -63,7 +64,14 @@ func (in *Inputs) FileDigests(files fetch.FileList, watchPaths []string) ([]stri
 		s.add(mention{path: folder, role: likelyPath})
 	}
 	if s.everything {
-		s.addEverything()
+		s.addFilesThatScriptsName()
+		reach := []string{"."}
+		if len(watchPaths) > 0 {
+			reach = append(m.Paths(nil), path.Join(m.relative(m.Dir), DataDir))
+		}
+		for _, folder := range reach {
+			s.addFolder(folder, "", false, map[string]bool{})
+		}
 	}
 
 	var lines []string
@@ -159,8 +167,8 @@ var (
 	shellVariable = regexp.MustCompile(`^\$[^/]*`)
 )
 
-// addEverything selects all files. The files that a script names count in full, as do those that the module names.
-func (s *selection) addEverything() {
+// addFilesThatScriptsName makes the files that a script names count in full, like those that the module names.
+func (s *selection) addFilesThatScriptsName() {
 	for i := 0; i < len(s.named); i++ { // The list grows as scripts name other scripts.
 		script := s.named[i]
 		if mayHaveApproval(script) {
@@ -176,7 +184,6 @@ func (s *selection) addEverything() {
 			}
 		}
 	}
-	s.addFolder(".", "", false, map[string]bool{})
 }
 
 // read returns a file's text. It returns false if the file is large, or is no longer as it was fetched.

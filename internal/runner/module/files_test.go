@@ -98,6 +98,10 @@ func TestWhichFilesCount(t *testing.T) {
 			counts:  []string{"scripts/run.sh", "scripts/run.sh*", "scripts/lib.sh", "scripts/job.yaml", "app/chart/templates/a.yaml", "README.md", "new.txt"},
 			ignored: []string{"app/workspace.yaml", "app/values.yaml", "app/.terraform.lock.hcl", "app/terraform.tfstate.backup", "other/.terraform/x"},
 		},
+		{
+			code: provisioner(`"sh ${path.module}/../scripts/run.sh"`), watchPaths: []string{"policies"},
+			counts: []string{"scripts/run.sh", "scripts/lib.sh", "policies/new.txt", "app/README.md"}, ignored: []string{"README.md", "other/main.tf"},
+		},
 		{code: `data "external" "a" { program = ["sh", "hook.sh"] }`, counts: []string{"app/hook.sh", "scripts/lib.sh"}},
 		{code: `locals { a = file(local.b) }`, counts: []string{"policies/new.txt"}},
 		{
