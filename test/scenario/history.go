@@ -5,7 +5,9 @@ import (
 	"slices"
 	"sync"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/tools/cache"
 	watchtools "k8s.io/client-go/tools/watch"
@@ -32,15 +34,26 @@ func record(s *Scenario) *recorder {
 	Must(s.T, err)
 	r := &recorder{}
 	go func() {
-		for event := range watcher.ResultChan() {
-			if ws, ok := event.Object.(*v1alpha1.TerraformWorkspace); ok {
-				r.mu.Lock()
-				r.seen = append(r.seen, ws)
-				r.mu.Unlock()
+		r.drain(watcher)
+		// An outage of the API server, or a change of the CRD, ends a watch for good. Go on from the present.
+		wait.UntilWithContext(s.Ctx, func(ctx context.Context) {
+			if watcher, err := s.Client.Watch(ctx, &v1alpha1.TerraformWorkspaceList{}, client.InNamespace(s.Namespace)); err == nil {
+				r.drain(watcher)
 			}
-		}
+		}, pause)
 	}()
 	return r
+}
+
+func (r *recorder) drain(watcher watch.Interface) {
+	defer watcher.Stop()
+	for event := range watcher.ResultChan() {
+		if ws, ok := event.Object.(*v1alpha1.TerraformWorkspace); ok {
+			r.mu.Lock()
+			r.seen = append(r.seen, ws)
+			r.mu.Unlock()
+		}
+	}
 }
 
 func (r *recorder) of(name string) []*v1alpha1.TerraformWorkspace {
@@ -49,19 +62,16 @@ func (r *recorder) of(name string) []*v1alpha1.TerraformWorkspace {
 	return slices.DeleteFunc(slices.Clone(r.seen), func(ws *v1alpha1.TerraformWorkspace) bool { return ws.Name != name })
 }
 
-// History returns every version of the workspace up to now, oldest first. An outage of the API server can end the
-// recording.
+// History returns every version of the workspace up to now, oldest first. An outage of the API server can leave a
+// gap in it.
 func (w *Workspace) History() []*v1alpha1.TerraformWorkspace {
 	w.s.T.Helper()
-	now, err := w.get()
-	Must(w.s.T, client.IgnoreNotFound(err))
-	if err == nil {
-		w.s.Eventually("the history of "+w.Name+" is complete", func() bool {
-			return slices.ContainsFunc(w.s.history.of(w.Name), func(ws *v1alpha1.TerraformWorkspace) bool {
-				return ws.ResourceVersion == now.ResourceVersion
-			})
+	w.s.Eventually("the history of "+w.Name+" is complete", func() bool {
+		now, err := w.get()
+		return apierrors.IsNotFound(err) || err == nil && slices.ContainsFunc(w.s.history.of(w.Name), func(ws *v1alpha1.TerraformWorkspace) bool {
+			return ws.ResourceVersion == now.ResourceVersion
 		})
-	}
+	})
 	return w.s.history.of(w.Name)
 }
 

@@ -30,7 +30,6 @@ type fixture struct {
 	name     string
 	rollout  *rollout
 	progress progress
-	recorder *recorder
 
 	cloud sc.Cloud
 	// header is the start of a module on that cloud.
@@ -48,7 +47,7 @@ func newFixture(t *testing.T, name string, r *rollout, p progress) *fixture {
 	s := r.New(t)
 	return &fixture{
 		Scenario: s, Checks: sc.NewChecks(t), t: t, name: name, rollout: r, progress: p,
-		recorder: record(s), pluginPath: oldPlugin, before: map[string]snapshot{},
+		pluginPath: oldPlugin, before: map[string]snapshot{},
 	}
 }
 
@@ -155,6 +154,6 @@ func (f *fixture) wantFormat(want int) {
 func (f *fixture) wantStateNeverInDoubt() {
 	f.t.Helper()
 	for _, w := range f.workspaces {
-		f.Lacks("the history of Ready of "+w.Name, strings.Join(sc.Reasons(f.history(w)), " "), api.ReasonStateConflict, "StateLost")
+		f.Lacks("the history of Ready of "+w.Name, strings.Join(sc.Reasons(w.History()), " "), api.ReasonStateConflict, "StateLost")
 	}
 }

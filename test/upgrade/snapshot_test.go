@@ -22,7 +22,7 @@ type snapshot struct {
 
 func (f *fixture) snapshot(w *sc.Workspace) snapshot {
 	f.t.Helper()
-	history := f.history(w)
+	history := w.History()
 	s := snapshot{status: history[len(history)-1].Status, historyLength: len(history)}
 	for _, job := range w.Jobs() {
 		s.jobs = append(s.jobs, job.Name)
@@ -49,7 +49,7 @@ func added(before, now []string) string {
 // wantReasonAllAlong checks that Ready has had one reason, and no other, since the upgrade began.
 func (f *fixture) wantReasonAllAlong(w *sc.Workspace, reason string) {
 	f.t.Helper()
-	sinceUpgrade := f.history(w)[f.before[w.Name].historyLength-1:]
+	sinceUpgrade := w.History()[f.before[w.Name].historyLength-1:]
 	sc.Equal(f, "the reasons of "+w.Name+" since the upgrade began", strings.Join(sc.Reasons(sinceUpgrade), " "), reason)
 }
 

@@ -179,7 +179,7 @@ func backingOff(f *fixture) {
 	sc.Equal(f, "the cloud's writes", f.cloud.Writes(""), fakecloud.Counts{Creates: 1})
 	sc.Equal(f, "the trigger of the last run", w.LastRun().Spec.Trigger, api.TriggerRetry)
 	before := f.before[w.Name]
-	for _, ws := range f.history(w)[before.historyLength:] {
+	for _, ws := range w.History()[before.historyLength:] {
 		if sc.Ready(ws).Reason != api.ReasonInSync && ws.Status.Retries < before.status.Retries {
 			f.t.Errorf("the count of retries fell from %d to %d, with reason %s", before.status.Retries, ws.Status.Retries, sc.Ready(ws).Reason)
 		}
