@@ -2,8 +2,8 @@ apiVersion: v2
 name: driftsafe
 description: Runs Terraform and OpenTofu in Jobs, re-plans a failed apply when that is safe, and pauses when it is not.
 type: application
-version: 0.1.0
-appVersion: 0.1.0
+version: 0.2.0
+appVersion: 0.2.0
 kubeVersion: ">=1.30.0-0"
 keywords: [terraform, opentofu, drift, gitops]
 annotations:

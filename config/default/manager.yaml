@@ -7,7 +7,7 @@ metadata:
   namespace: "driftsafe-system"
   labels:
     app.kubernetes.io/name: driftsafe
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -15,7 +15,7 @@ metadata:
   name: driftsafe-cluster
   labels:
     app.kubernetes.io/name: driftsafe
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 rules:
 - apiGroups:
   - authentication.k8s.io
@@ -51,7 +51,7 @@ metadata:
   name: driftsafe-manager
   labels:
     app.kubernetes.io/name: driftsafe
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 rules:
 - apiGroups:
   - ""
@@ -157,7 +157,7 @@ metadata:
   name: driftsafe-view
   labels:
     app.kubernetes.io/name: driftsafe
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
     rbac.authorization.k8s.io/aggregate-to-view: "true"
 rules:
 - {apiGroups: [driftsafe.dev], resources: [terraformworkspaces, workspaceruns], verbs: [get, list, watch]}
@@ -168,7 +168,7 @@ metadata:
   name: driftsafe-edit
   labels:
     app.kubernetes.io/name: driftsafe
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
     rbac.authorization.k8s.io/aggregate-to-edit: "true"
 rules:
 - {apiGroups: [driftsafe.dev], resources: [terraformworkspaces, workspaceruns], verbs: [get, list, watch]}
@@ -182,7 +182,7 @@ metadata:
   name: driftsafe-approve
   labels:
     app.kubernetes.io/name: driftsafe
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
     rbac.authorization.k8s.io/aggregate-to-admin: "true"
 rules:
 - {apiGroups: [driftsafe.dev], resources: [terraformworkspaces, workspaceruns], verbs: [get, list, watch]}
@@ -194,7 +194,7 @@ metadata:
   name: driftsafe-metrics-reader
   labels:
     app.kubernetes.io/name: driftsafe
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 rules:
 - {nonResourceURLs: [/metrics], verbs: [get]}
 ---
@@ -204,7 +204,7 @@ metadata:
   name: driftsafe-cluster
   labels:
     app.kubernetes.io/name: driftsafe
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: driftsafe-cluster}
 subjects:
 - {kind: ServiceAccount, name: driftsafe, namespace: "driftsafe-system"}
@@ -215,7 +215,7 @@ metadata:
   name: driftsafe-manager
   labels:
     app.kubernetes.io/name: driftsafe
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: driftsafe-manager}
 subjects:
 - {kind: ServiceAccount, name: driftsafe, namespace: "driftsafe-system"}
@@ -227,7 +227,7 @@ metadata:
   namespace: "driftsafe-system"
   labels:
     app.kubernetes.io/name: driftsafe
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 rules:
 - apiGroups:
   - ""
@@ -281,7 +281,7 @@ metadata:
   namespace: "kube-node-lease"
   labels:
     app.kubernetes.io/name: driftsafe
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 rules:
 - apiGroups:
   - coordination.k8s.io
@@ -297,7 +297,7 @@ metadata:
   namespace: "driftsafe-system"
   labels:
     app.kubernetes.io/name: driftsafe
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: driftsafe-system}
 subjects:
 - {kind: ServiceAccount, name: driftsafe, namespace: "driftsafe-system"}
@@ -309,7 +309,7 @@ metadata:
   namespace: "kube-node-lease"
   labels:
     app.kubernetes.io/name: driftsafe
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: driftsafe-node-leases}
 subjects:
 - {kind: ServiceAccount, name: driftsafe, namespace: "driftsafe-system"}
@@ -321,7 +321,7 @@ metadata:
   namespace: "driftsafe-system"
   labels:
     app.kubernetes.io/name: driftsafe
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
     app.kubernetes.io/component: gateway
 spec:
   selector:
@@ -336,7 +336,7 @@ metadata:
   namespace: "driftsafe-system"
   labels:
     app.kubernetes.io/name: driftsafe
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
     app.kubernetes.io/component: metrics
 spec:
   selector:
@@ -351,7 +351,7 @@ metadata:
   namespace: "driftsafe-system"
   labels:
     app.kubernetes.io/name: driftsafe
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 spec:
   replicas: 1
   # Runners keep a gateway all through an upgrade.
@@ -364,7 +364,7 @@ spec:
     metadata:
       labels:
         app.kubernetes.io/name: driftsafe
-        app.kubernetes.io/version: 0.1.0
+        app.kubernetes.io/version: 0.2.0
         driftsafe.dev/format: "2"
     spec:
       serviceAccountName: driftsafe
@@ -374,7 +374,7 @@ spec:
         seccompProfile: {type: RuntimeDefault}
       containers:
       - name: manager
-        image: "localhost/driftsafe/manager:0.1.0"
+        image: "localhost/driftsafe/manager:0.2.0"
         imagePullPolicy: IfNotPresent
         args:
         - --gateway-url=https://driftsafe.$(POD_NAMESPACE).svc
@@ -395,7 +395,7 @@ spec:
         - name: POD_NAMESPACE
           valueFrom: {fieldRef: {fieldPath: metadata.namespace}}
         - name: RUNNER_IMAGE
-          value: "localhost/driftsafe/runner:0.1.0"
+          value: "localhost/driftsafe/runner:0.2.0"
         ports:
         - {name: gateway, containerPort: 8443}
         - {name: metrics, containerPort: 8080}
@@ -441,7 +441,7 @@ metadata:
   name: driftsafe-approvals
   labels:
     app.kubernetes.io/name: driftsafe
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 spec:
   failurePolicy: Fail
   matchConstraints:
@@ -495,7 +495,7 @@ metadata:
   name: driftsafe-approvals
   labels:
     app.kubernetes.io/name: driftsafe
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 spec:
   policyName: driftsafe-approvals
   validationActions: [Deny]

@@ -1,5 +1,7 @@
 // Package plan describes what an engine's plan would do, without the values in it. Values appear only as keyed
 // digests, so that plans can be compared and stored, and a short secret cannot be guessed from one.
+//
+// A Plan is stored as JSON, so every later release must still read these types as they are now.
 package plan
 
 import "strings"
@@ -15,8 +17,9 @@ type Plan struct {
 	Described bool `json:"described,omitempty"`
 	// Probed is true if the plan was compared with one made over a second earlier, which sets Unstable and InputsMoved.
 	Probed bool `json:"probed,omitempty"`
-	// Configuration is a digest of the modules' code, the provider versions, and the variables, secrets aside, that
-	// provider blocks and provisioners read. Other files of the source, and the revision, are no part of it.
+	// Configuration is a digest of what decides the effect of an apply and does not show in Changes: the modules' code,
+	// the provider versions, the variables in use, and the files that the module reads or runs. The manager adds where
+	// the providers point. The revision is no part of it.
 	Configuration string `json:"configuration,omitempty"`
 	// Text is a described plan as the engine prints it, redacted.
 	Text string `json:"text,omitempty"`
