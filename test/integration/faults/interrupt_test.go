@@ -113,7 +113,10 @@ func TestAKilledRunnerNeverRepeatsACreate(t *testing.T) {
 			}
 			a := f.midApply(fakecloud.After, c.engine)
 			first, run := f.cloud.Named("first")[0].ID, a.Ledger().Run.Name
-			f.Eventually("the journal has the first id", func() bool { return len(a.Ledger().Journal.Created) > 0 })
+			f.Eventually("a heartbeat has stored the first id", func() bool {
+				progress, err := store.ReadProgress(f.Ctx, f.Client, store.KeyOf(a.Get()))
+				return err == nil && len(progress.Created) > 0
+			})
 			c.kill(f, a)
 			sc.Equal(f, "the run's reason", a.WaitFinished(run).Status.Reason, c.reason)
 
