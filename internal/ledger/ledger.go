@@ -136,6 +136,8 @@ type Seen struct {
 	Inputs Inputs `json:"inputs,omitzero"`
 	// Settings is a digest of the spec.
 	Settings string `json:"settings,omitempty"`
+	// Owner is the UID of the workspace.
+	Owner string `json:"owner,omitempty"`
 	// Credentials is a digest of the values that are credentials.
 	Credentials string `json:"credentials,omitempty"`
 }

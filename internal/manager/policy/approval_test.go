@@ -128,8 +128,9 @@ func TestAnApprovalForALaterWindowEndsWithItsPlan(t *testing.T) {
 			s.run(cleanPlan())
 			s.inputs.Source = "again"
 		},
-		"a check finds another plan": func(s *script) { s.run(planned(plan.Delete)) },
-		"the state is pushed":        func(s *script) { s.l.PushVersion(ledger.Version{}) },
+		"the workspace is deleted, and made again": func(s *script) { s.ws.UID = "second" },
+		"a check finds another plan":               func(s *script) { s.run(planned(plan.Delete)) },
+		"the state is pushed":                      func(s *script) { s.l.PushVersion(ledger.Version{}) },
 	} {
 		t.Run(name, func(t *testing.T) {
 			s, id := waitingReplace(t, closedWindow...)

@@ -20,6 +20,7 @@ func TakeEvents(s Snapshot) {
 		return // the ledger is another workspace's too, as during a rename
 	case s.StateIsShared:
 	case l.Leased():
+		s.takeNewOwner()
 		// Everything else waits for the run to end, since an apply is never interrupted for a change.
 		if l.Run.Applies == 0 {
 			s.takeNewIntent()
@@ -27,6 +28,7 @@ func TakeEvents(s Snapshot) {
 		s.takeApproval()
 	default:
 		// Changes come before approvals, so that an approval never gets in ahead of the change that supersedes its plan.
+		s.takeNewOwner()
 		s.takeNewIntent()
 		s.takeNewRevision()
 		if s.inputsKnown() {
@@ -47,9 +49,17 @@ func TakeEvents(s Snapshot) {
 
 func (s Snapshot) move(name ledger.Event) { move(s.Ledger, event{name: name}, s.Now) }
 
+func (s Snapshot) takeNewOwner() {
+	l, owner := s.Ledger, string(s.Workspace.UID)
+	if l.Seen.Owner != "" && l.Seen.Owner != owner {
+		s.move(newOwner)
+	}
+	l.Seen.Owner = owner
+}
+
 func (s Snapshot) takeNewIntent() {
 	if l := s.Ledger; s.inputsKnown() && s.Inputs.Digest != l.Seen.Inputs.Digest {
-		l.Seen = ledger.Seen{Inputs: s.Inputs, Settings: settingsDigest(s.Workspace, l), Credentials: s.Credentials}
+		l.Seen.Inputs, l.Seen.Settings, l.Seen.Credentials = s.Inputs, settingsDigest(s.Workspace, l), s.Credentials
 		forgetOldInputs(l)
 		s.move(newIntent)
 	}

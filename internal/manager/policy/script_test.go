@@ -29,7 +29,7 @@ func TestMain(m *testing.M) {
 
 func workspace() *v1alpha1.TerraformWorkspace {
 	return &v1alpha1.TerraformWorkspace{
-		ObjectMeta: metav1.ObjectMeta{Namespace: "team", Name: "app", Generation: 1, Annotations: map[string]string{}},
+		ObjectMeta: metav1.ObjectMeta{Namespace: "team", Name: "app", UID: "first", Generation: 1, Annotations: map[string]string{}},
 		Spec: v1alpha1.WorkspaceSpec{
 			Mode: v1alpha1.ModeApply, RequireApproval: v1alpha1.ApprovalDestructive,
 			Drift: v1alpha1.Drift{Interval: metav1.Duration{Duration: time.Hour}, Policy: v1alpha1.DriftReport},

@@ -8,6 +8,7 @@ import (
 
 // Events that come from outside a run.
 const (
+	newOwner           ledger.Event = "NewOwner"           // the workspace was made again, restored or renamed
 	newIntent          ledger.Event = "NewIntent"          // the spec's inputs or a variable changed
 	newRevision        ledger.Event = "NewRevision"        // the source has a new revision of the module, or a dependency applied
 	newSettings        ledger.Event = "NewSettings"        // another field of the spec changed, such as a rule or a window
@@ -134,6 +135,10 @@ var transitions = []transition{
 	{on: newCredentials, from: notRunning, owesCheck: true},
 	{on: awaitedCredentials, from: only(ledger.PhaseBackingOff), to: ledger.PhaseRunOwed, trigger: ledger.TriggerRetry},
 	{on: awaitedCredentials, from: only(ledger.PhasePaused), to: ledger.PhaseRunOwed, trigger: ledger.TriggerRetry, pause: liftOne},
+
+	// An approval is given to one workspace, and not to the next that takes its state over.
+	{on: newOwner, from: atWork, approval: end},
+	{on: newOwner, from: only(ledger.PhaseAwaitingWindow), to: ledger.PhaseRunOwed, trigger: ledger.TriggerChange, approval: end},
 
 	// A person answered a plan.
 	{on: approved, from: resting, to: ledger.PhaseRunOwed, trigger: ledger.TriggerApproval, approval: record},
