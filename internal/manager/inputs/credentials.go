@@ -57,8 +57,9 @@ func jsonWithout(text string, names []string) string {
 	return string(rest)
 }
 
-// hclWithout returns the tokens of a .tfvars file without those of some variables. A file with an invalid token stays as
-// it is. It does not use HCL's parser, which deep nesting in a tenant's file could make overflow the manager's stack.
+// hclWithout returns the tokens of a .tfvars file without those of some variables. A file with an invalid token or an
+// unmatched bracket stays as it is. HCL's parser is not used, because a deeply nested file would overflow its stack and
+// crash the manager.
 func hclWithout(text string, names []string) string {
 	tokens, diagnostics := hclsyntax.LexConfig([]byte(text), "", hcl.InitialPos)
 	if diagnostics.HasErrors() {
@@ -82,7 +83,10 @@ func hclWithout(text string, names []string) string {
 		}
 		// A line comment ends with its own newline.
 		endsLine := token.Type == hclsyntax.TokenNewline || token.Type == hclsyntax.TokenComment && token.Bytes[len(token.Bytes)-1] == '\n'
-		atLineStart = depth == 0 && endsLine
+		atLineStart = depth == 0 && endsLine || atLineStart && token.Type == hclsyntax.TokenComment
+	}
+	if depth != 0 {
+		return text
 	}
 	return rest.String()
 }

@@ -38,7 +38,7 @@ func (r Resolved) Digests(key []byte, rule ledger.DigestRule) policy.Digests {
 		in.Applies = r.dependencyApplies
 		return policy.Digests{Intent: digestOf(key, in)}
 	}
-	in.Module, in.References = withoutCredentials(r.Module, rule.EphemeralVariables), secretReferences(ws)
+	in.Module, in.References = withoutCredentials(r.Module, rule.EphemeralVariables), referencesOf(ws)
 	// The credentials' digest covers the whole module. It is only compared while the intent is the same.
 	digests := policy.Digests{Intent: digestOf(key, in), Credentials: digestOf(key, r.Module)}
 	if len(r.dependencyApplies) > 0 {
@@ -58,13 +58,20 @@ func (r Resolved) Environment(key []byte) string {
 	}{
 		// The runner's digest has the variables that the module really uses.
 		Env:     slices.DeleteFunc(module.Env, func(v ledger.Value) bool { return strings.HasPrefix(v.Name, variablePrefix) }),
-		Backend: module.Backend, References: secretReferences(r.workspace),
+		Backend: module.Backend, References: referencesOf(r.workspace),
 		Engine: spec.Engine.Name, ServiceAccount: spec.Runner.ServiceAccountName, Image: spec.Runner.Image, Pod: podWithoutScheduling(spec.Runner),
 	})
 }
 
-// secretReferences names the Secrets whose values are credentials, and how the spec uses each.
-func secretReferences(ws *v1alpha1.TerraformWorkspace) (references []string) {
+// referencesOf names the places of values that the intent does not contain: the Secrets with credentials, and the
+// fields of the pod that the kubelet puts in the environment.
+func referencesOf(ws *v1alpha1.TerraformWorkspace) (references []string) {
+	for _, env := range ws.Spec.Runner.Env {
+		if from := env.ValueFrom; from != nil && from.SecretKeyRef == nil && from.ConfigMapKeyRef == nil {
+			text, _ := json.Marshal(env) // it was read from JSON
+			references = append(references, "pod "+string(text))
+		}
+	}
 	for _, use := range envUses(ws.Spec.Runner) {
 		if use.ref.Kind == Secret {
 			references = append(references, fmt.Sprintf("env %q %q %q", use.name, use.ref.Name, use.key))

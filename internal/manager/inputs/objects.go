@@ -2,7 +2,6 @@ package inputs
 
 import (
 	"context"
-	"errors"
 	"maps"
 	"slices"
 	"unicode/utf8"
@@ -71,9 +70,17 @@ func Refs(ws *v1alpha1.TerraformWorkspace) (refs []Ref) {
 	return refs
 }
 
-// read returns the data of a Secret or ConfigMap. field says where the spec names it.
-func (r *Resolver) read(ctx context.Context, ws *v1alpha1.TerraformWorkspace, ref Ref, field string) (data map[string][]byte, err error) {
+// read returns the data of a Secret or ConfigMap that must exist. field says where the spec names it.
+func (r *Resolver) read(ctx context.Context, ws *v1alpha1.TerraformWorkspace, ref Ref, field string) (map[string][]byte, error) {
+	return r.readObject(ctx, ws, ref, field, false)
+}
+
+// readObject returns the data of a Secret or ConfigMap. An optional one that does not exist has no data.
+func (r *Resolver) readObject(ctx context.Context, ws *v1alpha1.TerraformWorkspace, ref Ref, field string, optional bool) (data map[string][]byte, err error) {
 	key := client.ObjectKey{Namespace: ws.Namespace, Name: ref.Name}
+	if ref.Name == "" && optional {
+		return nil, nil
+	}
 	if ref.Name == "" {
 		return nil, policy.NewObstacle(policy.Invalid, v1alpha1.ReasonInvalidSpec, "%s names a %s without a name.", field, ref.Kind)
 	}
@@ -89,18 +96,22 @@ func (r *Resolver) read(ctx context.Context, ws *v1alpha1.TerraformWorkspace, re
 			data[name] = []byte(text)
 		}
 	}
-	if apierrors.IsNotFound(err) {
+	if apierrors.IsNotFound(err) && !optional {
 		return nil, policy.NewObstacle(policy.Missing, v1alpha1.ReasonInputMissing, "%s, which %s names, does not exist. Create it in namespace %s.", ref, field, ws.Namespace)
 	}
-	return data, err
+	return data, client.IgnoreNotFound(err)
 }
 
 // keys returns each key of a Secret or ConfigMap as text.
-func (r *Resolver) keys(ctx context.Context, ws *v1alpha1.TerraformWorkspace, ref Ref, field string) (values []ledger.Value, err error) {
+func (r *Resolver) keys(ctx context.Context, ws *v1alpha1.TerraformWorkspace, ref Ref, field string) ([]ledger.Value, error) {
 	data, err := r.read(ctx, ws, ref, field)
 	if err != nil {
 		return nil, err
 	}
+	return textValues(ref, data)
+}
+
+func textValues(ref Ref, data map[string][]byte) (values []ledger.Value, err error) {
 	for _, key := range slices.Sorted(maps.Keys(data)) {
 		value, err := text(ref, key, data[key])
 		if err != nil {
@@ -154,7 +165,7 @@ func envUses(runner v1alpha1.Runner) (uses []envUse) {
 func (r *Resolver) env(ctx context.Context, ws *v1alpha1.TerraformWorkspace) (values []ledger.Value, err error) {
 	for _, use := range envUses(ws.Spec.Runner) {
 		more, err := r.envValues(ctx, ws, use)
-		if _, missing := errors.AsType[*policy.Obstacle](err); err != nil && (!missing || !use.optional) {
+		if err != nil {
 			return nil, err
 		}
 		values = append(values, more...)
@@ -167,17 +178,25 @@ func (r *Resolver) envValues(ctx context.Context, ws *v1alpha1.TerraformWorkspac
 		return []ledger.Value{{Name: use.name, Text: use.literal}}, nil
 	}
 	if use.key == "" {
-		values, err := r.keys(ctx, ws, use.ref, "spec.runner.envFrom")
+		data, err := r.readObject(ctx, ws, use.ref, "spec.runner.envFrom", use.optional)
+		if err != nil {
+			return nil, err
+		}
+		values, err := textValues(use.ref, data)
 		for i := range values {
 			values[i].Name = use.name + values[i].Name
 		}
 		return values, err
 	}
-	data, err := r.read(ctx, ws, use.ref, "spec.runner.env")
+	data, err := r.readObject(ctx, ws, use.ref, "spec.runner.env", use.optional)
 	if err != nil {
 		return nil, err
 	}
-	if _, found := data[use.key]; !found {
+	_, found := data[use.key]
+	if !found && use.optional {
+		return nil, nil
+	}
+	if !found {
 		return nil, policy.NewObstacle(policy.Missing, v1alpha1.ReasonInputMissing, "%s has no key %s, which spec.runner.env names. Add it.", use.ref, use.key)
 	}
 	value, err := text(use.ref, use.key, data[use.key])
