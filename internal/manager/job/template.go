@@ -19,10 +19,7 @@ import (
 
 // customize merges a podTemplate into the pod, and refuses one that would undo what the promises need.
 func customize(base corev1.PodTemplateSpec, patch []byte) (pod corev1.PodTemplateSpec, err error) {
-	merged, err := json.Marshal(base)
-	if err == nil {
-		merged, err = strategicpatch.StrategicMergePatch(merged, patch, base)
-	}
+	merged, err := merge(base, patch)
 	if err != nil {
 		// The library's error quotes the patch, values and all.
 		return pod, errors.New("spec.runner.podTemplate does not merge into a pod: give each container, volume and variable a name, and each list as a list")
@@ -40,6 +37,20 @@ func customize(base corev1.PodTemplateSpec, patch []byte) (pod corev1.PodTemplat
 		}
 	}
 	return pod, nil
+}
+
+// merge applies a strategic merge patch. The library panics on some patches, such as one with an object for a name.
+func merge(base corev1.PodTemplateSpec, patch []byte) (merged []byte, err error) {
+	defer func() {
+		if recover() != nil {
+			err = errors.New("the patch is malformed")
+		}
+	}()
+	original, err := json.Marshal(base)
+	if err != nil {
+		return nil, err
+	}
+	return strategicpatch.StrategicMergePatch(original, patch, base)
 }
 
 type guard struct {
