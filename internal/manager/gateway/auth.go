@@ -85,8 +85,9 @@ func (g *Gateway) admit(c *call, serve func() error) error {
 		defer l.mu.Unlock()
 		token.active--
 		token.known = token.known || err == nil
-		if errors.Is(err, errForbidden) || errors.Is(err, errUnauthenticated) {
-			address.rate.Allow()
+		// The route for the next run answers errClosed to every token that it does not know.
+		if errors.Is(err, errForbidden) || errors.Is(err, errUnauthenticated) || errors.Is(err, errClosed) && !token.known {
+			address.rate.Allow() // uses up one of the refusals that the address is allowed
 		}
 	}()
 	err = serve()

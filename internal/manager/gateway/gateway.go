@@ -122,7 +122,11 @@ func (g *Gateway) serve(w http.ResponseWriter, r *http.Request, limit int64, ser
 		if r.Context().Err() == nil {
 			log.FromContext(r.Context()).Error(err, "Could not serve a runner", "path", r.URL.Path)
 		}
-		http.Error(w, "the manager could not reach the API server, or was refused by it", http.StatusServiceUnavailable)
+		why := "the manager could not reach the API server, or was refused by it"
+		if errors.Is(err, ledger.ErrNewerFormat) {
+			why = "this replica of the manager is older than the ledger's format"
+		}
+		http.Error(w, why, http.StatusServiceUnavailable)
 	}
 }
 

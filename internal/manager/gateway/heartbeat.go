@@ -24,8 +24,9 @@ func (g *Gateway) heartbeat(c *call) error {
 	if err != nil {
 		return err
 	}
-	// The cache may not show the apply yet. The runner sends each id only once, so ids must not be lost to that.
-	if len(beat.Created) > 0 && entry.Run.Step.Kind != ledger.StepApply {
+	// The runner sends each id only once, so ids must be stored for the right apply. The cache may still show the plan
+	// before it, or an earlier apply.
+	if len(beat.Created) > 0 {
 		if entry, err = g.authorized(c, g.API); err != nil {
 			return err
 		}
