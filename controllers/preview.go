@@ -31,6 +31,8 @@ func (r *WorkspaceReconciler) servePreviews(ctx context.Context, snapshot policy
 	for _, request := range requests[:min(len(requests), maxOpenPreviews)] {
 		record, err := r.previewRecord(ctx, entry.Key, &request)
 		switch {
+		case store.IsUnusable(err):
+			err = r.refuseRun(ctx, &request, "The preview cannot run, since "+err.Error()+".")
 		case err != nil:
 		case record != nil:
 			policy.StopIfCancelled(ws, record.Run)
@@ -48,12 +50,19 @@ func (r *WorkspaceReconciler) servePreviews(ctx context.Context, snapshot policy
 	return nil
 }
 
-// unfinishedPreviews lists the previews of a workspace that have no outcome, oldest first.
+// unfinishedPreviews lists the previews of a workspace that have no outcome. Those that are open come first, and
+// then the others, oldest first.
 func (r *WorkspaceReconciler) unfinishedPreviews(ctx context.Context, workspace client.ObjectKey) ([]v1alpha1.WorkspaceRun, error) {
 	runs, err := r.runs(ctx, workspace.Namespace, byOpen, workspace.Name)
 	runs = slices.DeleteFunc(runs, func(run v1alpha1.WorkspaceRun) bool { return run.Spec.Trigger != v1alpha1.TriggerPreview })
+	rank := func(run v1alpha1.WorkspaceRun) int {
+		if run.Status.Phase != "" {
+			return 0
+		}
+		return 1
+	}
 	slices.SortFunc(runs, func(a, b v1alpha1.WorkspaceRun) int {
-		return cmp.Or(a.CreationTimestamp.Compare(b.CreationTimestamp.Time), cmp.Compare(a.Name, b.Name))
+		return cmp.Or(cmp.Compare(rank(a), rank(b)), a.CreationTimestamp.Compare(b.CreationTimestamp.Time), cmp.Compare(a.Name, b.Name))
 	})
 	return runs, err
 }
@@ -65,7 +74,7 @@ func (r *WorkspaceReconciler) previewRecord(ctx context.Context, state store.Key
 		if err == nil && store.Shows(request, record.Run) {
 			return record, nil
 		}
-		if client.IgnoreNotFound(err) != nil && !store.IsUnusable(err) {
+		if client.IgnoreNotFound(err) != nil {
 			return nil, err
 		}
 	}
@@ -129,13 +138,13 @@ func (r *WorkspaceReconciler) forgetPreviewRefs(workspace client.ObjectKey, exce
 	}
 }
 
-// failPreviews ends the previews of a workspace that does not exist.
-func (r *WorkspaceReconciler) failPreviews(ctx context.Context, workspace client.ObjectKey) error {
+// failPreviews ends all previews of a workspace that is missing, or whose ledger is.
+func (r *WorkspaceReconciler) failPreviews(ctx context.Context, workspace client.ObjectKey, why string) error {
 	r.forgetPreviewRefs(workspace)
 	requests, err := r.unfinishedPreviews(ctx, workspace)
 	for _, request := range requests {
 		if err == nil {
-			err = r.refuseRun(ctx, &request, "The workspace does not exist.")
+			err = r.refuseRun(ctx, &request, why)
 		}
 	}
 	return err

@@ -103,6 +103,9 @@ func (r *RunReconciler) Reconcile(ctx context.Context, req reconcile.Request) (r
 	} else if err != nil {
 		return reconcile.Result{}, err
 	}
+	if entry.Run == nil {
+		r.Queue.Release(key) // countJobs may have given a slot to a Job whose run the ledger no longer has
+	}
 	if err := r.releaseUnclaimed(ctx, entry); err != nil || entry.Run == nil {
 		return requeueAt(time.Time{}, err)
 	}

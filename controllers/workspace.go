@@ -51,7 +51,8 @@ func (r *WorkspaceReconciler) Reconcile(ctx context.Context, req reconcile.Reque
 		r.Poller.Forget(req.String())
 		r.refreshed.Delete(req.String())
 		r.earlierAccepts.Delete(req.String())
-		return requeueAt(time.Time{}, errors.Join(r.failPreviews(ctx, req.NamespacedName), r.deleteLeftRuns(ctx, req.NamespacedName)))
+		previewsErr := r.failPreviews(ctx, req.NamespacedName, "The workspace does not exist.")
+		return requeueAt(time.Time{}, errors.Join(previewsErr, r.deleteLeftRuns(ctx, req.NamespacedName)))
 	} else if err != nil {
 		return reconcile.Result{}, err
 	}
@@ -61,7 +62,8 @@ func (r *WorkspaceReconciler) Reconcile(ctx context.Context, req reconcile.Reque
 func (r *WorkspaceReconciler) reconcile(ctx context.Context, ws *v1alpha1.TerraformWorkspace) (time.Time, error) {
 	entry, err := r.ledger(ctx, ws)
 	if obstacle, is := errors.AsType[*policy.Obstacle](err); is {
-		return r.withoutLedger(ctx, ws, obstacle)
+		wake, err := r.withoutLedger(ctx, ws, obstacle)
+		return wake, errors.Join(err, r.failPreviews(ctx, client.ObjectKeyFromObject(ws), obstacle.Message))
 	} else if err != nil {
 		return time.Time{}, err
 	}
