@@ -33,9 +33,11 @@ func (r *WorkspaceReconciler) ledger(ctx context.Context, ws *v1alpha1.Terraform
 	if controllerutil.ContainsFinalizer(ws, v1alpha1.Finalizer) {
 		request := ws.Annotations[v1alpha1.AcceptStateAnnotation]
 		if earlier, _ := r.earlierAccepts.LoadOrStore(name, request); request == earlier || request == "" || ws.DeletionTimestamp != nil {
-			return nil, policy.NewObstacle(policy.Invalid, string(diagnose.StateLost),
+			lost := policy.NewObstacle(policy.Invalid, string(diagnose.StateLost),
 				"The workspace has run before, and its ledger is gone. Restore the Secrets labelled %s=%s. To start again without them, run: kubectl driftsafe state accept %s",
 				store.StateLabel, key.State, ws.Name)
+			lost.RulesOutDestroy = true
+			return nil, lost
 		}
 	}
 	return store.NewEntry(key), nil
@@ -44,7 +46,7 @@ func (r *WorkspaceReconciler) ledger(ctx context.Context, ws *v1alpha1.Terraform
 // withoutLedger stalls a workspace whose ledger cannot be read or written. One that is being deleted just goes,
 // unless that would drop a destroy that is still possible.
 func (r *WorkspaceReconciler) withoutLedger(ctx context.Context, ws *v1alpha1.TerraformWorkspace, obstacle *policy.Obstacle) (time.Time, error) {
-	if ws.DeletionTimestamp != nil && (!policy.Destroys(ws) || obstacle.Reason == string(diagnose.StateLost)) {
+	if ws.DeletionTimestamp != nil && (!policy.Destroys(ws) || obstacle.RulesOutDestroy) {
 		if err := r.Store.Release(ctx, store.KeyOf(ws)); err != nil {
 			return time.Time{}, err
 		}

@@ -38,6 +38,8 @@ type Obstacle struct {
 	ledger.Note
 
 	Kind ObstacleKind
+	// RulesOutDestroy is true if no destroy can ever run, so that a workspace which is being deleted need not wait.
+	RulesOutDestroy bool
 }
 
 // Error makes an Obstacle the error of whatever meets it.
