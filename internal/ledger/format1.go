@@ -134,7 +134,6 @@ type run1 struct {
 	Request  string   `json:"request"`
 	Destroy  bool     `json:"destroy"`
 	PodKey   string   `json:"podKey"`
-	Unlock   string   `json:"unlock"`
 
 	Launched time.Time      `json:"launched"`
 	Pod      *Pod           `json:"pod"`

@@ -121,7 +121,7 @@ func (old *ledger1) migrateRun() *Run {
 	r, status := old.Run, old.Run.Status
 	run := &Run{
 		Name: r.Name, Workspace: r.Spec.Workspace, Sequence: status.Sequence, Trigger: r.Spec.Trigger, Scope: r.Spec.Scope,
-		Destroy: r.Destroy, Request: r.Request, Unlock: r.Unlock,
+		Destroy: r.Destroy, Request: r.Request,
 		Inputs: r.Inputs, Settings: r.Settings, Source: r.Source, UsesDestroyInputs: r.FromKept, NewDestroyInputs: r.Keep,
 		Opened: status.StartTime, JobName: status.JobName, PodKey: r.PodKey, Launched: r.Launched, Pod: r.Pod,
 		Tool: Pins(r.Tool), Backend: r.Backend, Step: r.Step, Options: r.Options,

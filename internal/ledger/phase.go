@@ -62,8 +62,6 @@ type RunOwed struct {
 	Work `json:"work,omitzero"`
 
 	Trigger Trigger `json:"trigger"`
-	// Unlock is the id of a backend lock that a person asked to release.
-	Unlock string `json:"unlock,omitempty"`
 }
 
 // Running is the phase in which the ledger's run has the state's lease.

@@ -18,9 +18,8 @@ type Run struct {
 	Observe bool `json:"observe,omitempty"`
 	// SkipsDependency is true for a one-time run that does not wait for a dependency to be Ready.
 	SkipsDependency bool `json:"skipsDependency,omitempty"`
-	// Request is the reconcile request that the run answers, and Unlock a backend lock that a person asked to release.
+	// Request is the reconcile request that the run answers.
 	Request string `json:"request,omitempty"`
-	Unlock  string `json:"unlock,omitempty"`
 
 	// Inputs, Settings and Source are what the run is pinned to.
 	Inputs   Inputs   `json:"inputs"`

@@ -102,7 +102,9 @@ func (r *reportContext) recordDrift(signal *plan.Plan) {
 	// What an inconsistency or an interruption left behind is our own doing.
 	ours := map[string]bool{}
 	for _, f := range openFindings(l.Findings) {
-		ours[f.Address] = true
+		if !slices.Contains(foundBeforeWriting, diagnose.Class(f.Class)) {
+			ours[f.Address] = true
+		}
 	}
 	outside := &plan.Plan{Changes: slices.DeleteFunc(slices.Clone(signal.Changes), func(c plan.Change) bool { return !c.Outside || ours[c.Address] })}
 	known := indexByAddress(l.Drift)

@@ -132,7 +132,7 @@ func (s Snapshot) takeRequests() {
 	}
 	waiting, isWaiting := l.Phase.(ledger.AwaitingLock)
 	if isWaiting && waiting.Lock != nil && waiting.Lock.ID == asked.Unlock && consumeRequest(asked.Unlock, &l.Handled.Unlock) {
-		move(l, event{name: unlockRequested, lock: waiting.Lock}, s.Now)
+		s.move(unlockRequested)
 	}
 }
 

@@ -51,7 +51,6 @@ func (r *reportContext) pauseForState(class diagnose.Class, message string) endi
 func (r *reportContext) fail(f protocol.Failure) ledger.Step {
 	switch lock := f.Lock; {
 	case f.Kind == protocol.FailedLocked && r.mayUnlock(lock):
-		r.run.Unlock = ""
 		r.run.ErrorsMet = append(r.run.ErrorsMet, lock.ID)
 		return r.next(ledger.Step{Kind: ledger.StepUnlock, LockID: lock.ID, Message: "Releasing the lock of " + lock.Who + "."})
 	case f.Kind == protocol.FailedLocked && !r.run.Background():
@@ -71,8 +70,10 @@ func (r *reportContext) mayUnlock(lock *diagnose.Lock) bool {
 	if lock == nil || lock.ID == "" || !r.mayWrite() || r.Report.Terminating || slices.Contains(r.run.ErrorsMet, lock.ID) {
 		return false
 	}
+	// The request stands for every later run, since asking again would give the annotation the same value.
+	asked := lock.ID == r.l.Handled.Unlock && lock.ID == requestsOf(r.ws).Unlock
 	host := lock.Who[strings.LastIndex(lock.Who, "@")+1:]
-	return lock.ID == r.run.Unlock || host == r.run.Pod.Name || slices.Contains(r.l.DeadPods, host)
+	return asked || host == r.run.Pod.Name || slices.Contains(r.l.DeadPods, host)
 }
 
 // takeFailure gives a reported failure its reasons. If the engine was killed or interrupted, it marks the pod as dead.
@@ -138,7 +139,12 @@ func countFailure(l *ledger.Ledger, f ledger.Failure, now time.Time, retryBase t
 		if f.Retryable {
 			e.note.Message += fmt.Sprintf(" %d retries failed too. To try again, run: kubectl driftsafe retry %s", MaxRetries, run.Workspace)
 		}
-		e.event = event{name: needsPause, pause: &ledger.Pause{Kind: ledger.PauseFailed, Note: e.note, Sticky: f.WhileWriting}}
+		// A check lifts the pause for a failed plan. If this run has applied, that repeats the apply, and counts as a retry.
+		sticky := f.WhileWriting || run.Applies > 0 && l.Retries.Failures >= MaxRetries
+		if run.Applies > 0 && !sticky {
+			l.Retries.Failures++
+		}
+		e.event = event{name: needsPause, pause: &ledger.Pause{Kind: ledger.PauseFailed, Note: e.note, Sticky: sticky}}
 		if f.WantsCredentials {
 			e.event.pause.Kind = ledger.PauseCredentials
 		}

@@ -22,6 +22,9 @@ var decidedByPlan = []diagnose.Class{
 	diagnose.StateNotSaved, diagnose.StateLost, diagnose.NondeterministicManifest, diagnose.NondeterministicValue, diagnose.PerpetualDiff,
 }
 
+// foundBeforeWriting lists the classes that stop an apply before it writes the object.
+var foundBeforeWriting = []diagnose.Class{diagnose.PlanChanged, diagnose.ActionChanged, diagnose.InvalidPlan}
+
 func compareFindings(a, b ledger.Finding) int {
 	rank := func(f ledger.Finding) int {
 		if f.Resolved {

@@ -184,6 +184,9 @@ func (r *reportContext) leaveWaiting(o objection, isApproved bool) ledger.Step {
 	if o.event == needsWindow && (isApproved || r.inheritsApproval()) {
 		o.event = approvedNeedsWindow
 	}
+	if o.event == driftFound && r.run.Scope != nil {
+		o.event = onceEnded // only a plan of the whole module can make the workspace Ready
+	}
 	shown := r.showPlan(o.note)
 	shown.Scope = r.run.Scope
 	outcome := ledger.OutcomePaused

@@ -84,12 +84,25 @@ func (r *reportContext) dropDisprovedHolds() {
 		return
 	}
 	stopsPlan, tracked := r.stopsPlan(), setOf(r.Report.State.Addresses)
-	r.l.Holds = slices.DeleteFunc(r.l.Holds, func(h ledger.Hold) bool {
-		if r.run.Destroy && tracked[h.Address] {
-			// A plan to destroy shows neither taints nor what the module would create.
-			return h.Kind == ledger.HoldCreate && !h.Replacing
+	actions := map[string]plan.Action{}
+	for _, c := range r.Report.Plan.Changes {
+		if c.Deposed == "" {
+			actions[c.Address] = c.Action
 		}
-		return !stopsPlan(h) && (h.Kind != ledger.HoldCreate || tracked[h.Address])
+	}
+	// Under new inputs, an address may also have no change because the module has dropped it, and its old object is gone.
+	unchangedExists := r.l.Allowed != nil || r.l.WrittenByOthers
+	r.l.Holds = slices.DeleteFunc(r.l.Holds, func(h ledger.Hold) bool {
+		switch action := actions[h.Address]; {
+		case tracked[h.Address] && (r.run.Destroy || action == plan.Delete || action == plan.Forget):
+			// A plan that removes an object shows neither its taint nor what the module would create there.
+			return h.Kind == ledger.HoldCreate && !h.Replacing
+		case stopsPlan(h):
+			return false
+		case h.Kind == ledger.HoldCreate:
+			return tracked[h.Address] && (!h.Replacing || action != "" || unchangedExists)
+		}
+		return true
 	})
 }
 

@@ -22,7 +22,7 @@ type event struct {
 	pause    *ledger.Pause
 	// scope is that of a new one-time run.
 	scope *ledger.Scope
-	// lock is the lock that was met, or that a person asked to release.
+	// lock is the lock that was met.
 	lock *ledger.Lock
 	// note and until describe the wait for the next try.
 	note             ledger.Note
@@ -178,9 +178,6 @@ func nextPhase(from ledger.Phase, row transition, work ledger.Work, e event) led
 		owed, _ := from.(ledger.RunOwed) // the zero value, unless a run is owed already
 		if row.startsOver || slices.Index(triggerRanks, row.trigger) > slices.Index(triggerRanks, owed.Trigger) {
 			owed.Trigger = row.trigger
-		}
-		if e.lock != nil {
-			owed.Unlock = e.lock.ID
 		}
 		owed.Work = work
 		return owed

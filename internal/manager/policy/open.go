@@ -23,14 +23,14 @@ func (s Snapshot) newRun(trigger ledger.Trigger) *ledger.Run {
 }
 
 // openRun makes a new run the ledger's, and binds the warm runner to it if that one fits.
-func (s Snapshot) openRun(trigger ledger.Trigger, unlock string) {
+func (s Snapshot) openRun(trigger ledger.Trigger) {
 	l, ws, asked := s.Ledger, s.Workspace, requestsOf(s.Workspace)
 	if ws.DeletionTimestamp != nil && trigger != ledger.TriggerCheck {
 		trigger = ledger.TriggerDeletion
 	}
 	run := s.newRun(trigger)
 	run.Scope, run.SkipsDependency = l.Phase.Unfinished().Scope, s.skipsDependency()
-	run.Request, run.EarlierRetry, run.Unlock = asked.Reconcile, asked.Retry, unlock
+	run.Request, run.EarlierRetry = asked.Reconcile, asked.Retry
 	if l.Run != nil && l.Run.Inputs.Digest == run.Inputs.Digest {
 		run.Continues = l.Run.Name
 	}

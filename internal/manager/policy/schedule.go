@@ -28,10 +28,10 @@ func Schedule(s Snapshot) time.Time {
 	nextCheck := s.nextCheck()
 	switch {
 	case isOwed:
-		s.openRun(owed.Trigger, owed.Unlock)
+		s.openRun(owed.Trigger)
 		s.move(runOpened)
 	case !nextCheck.IsZero() && !nextCheck.After(s.Now):
-		s.openRun(ledger.TriggerCheck, "")
+		s.openRun(ledger.TriggerCheck)
 	default:
 		return Earliest(nextCheck, s.waitEnds())
 	}

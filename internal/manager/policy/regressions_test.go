@@ -1,0 +1,97 @@
+package policy
+
+import (
+	"testing"
+
+	"github.com/driftsafe/driftsafe/api/v1alpha1"
+	"github.com/driftsafe/driftsafe/internal/diagnose"
+	"github.com/driftsafe/driftsafe/internal/ledger"
+	"github.com/driftsafe/driftsafe/internal/plan"
+	"github.com/driftsafe/driftsafe/internal/protocol"
+)
+
+// Each test in this file is the shortest form of an order of events that test/simulation checks at random.
+
+func TestChecksDoNotRepeatAnApplyWhoseNextPlanFailsForEver(t *testing.T) {
+	s := newScript(t)
+	for range 1 + MaxRetries {
+		s.run(planned(plan.Create))
+		s.wantApplying()
+		s.report(found(diagnose.PlanChanged))
+		s.report(failed(protocol.Failure{Kind: protocol.FailedEngine}))
+		s.run(planned(plan.Create)) // a check
+	}
+	s.wantResting(v1alpha1.ReasonPlanFailed)
+}
+
+func TestAOneTimeRunInModeObserveIsFollowedByAWholePlan(t *testing.T) {
+	s := newScript(t)
+	s.ws.Spec.Mode = v1alpha1.ModeObserve
+	s.annotate(v1alpha1.OnceAnnotation, `{"target": ["fake.a"]}`)
+	s.run(planned(plan.Create))
+	s.reconcile()
+	if got := s.ready(); got.Status == "True" || s.l.Run.Scope != nil {
+		t.Errorf("Ready is %s (%s), and the last run has the scope %+v", got.Status, got.Reason, s.l.Run.Scope)
+	}
+}
+
+func TestAPlanThatRemovesAnObjectDoesNotDisproveItsTaint(t *testing.T) {
+	tracked := func(f *Facts) { f.Report.State.Addresses = []string{"fake.a"} }
+	for _, action := range []plan.Action{plan.Delete, plan.Forget} {
+		t.Run(string(action), func(t *testing.T) {
+			s := newScript(t)
+			s.run(planned(plan.Create))
+			s.report(failed(protocol.Failure{Kind: protocol.FailedStopped, Retryable: true}))
+
+			s.inputs.Digest, s.ws.Spec.RequireApproval = "without the object", v1alpha1.ApprovalAlways
+			s.begin()
+			s.report(planned(action), tracked)
+
+			s.inputs.Digest, s.ws.Spec.RequireApproval = "with it again", v1alpha1.ApprovalNever
+			replace := planned(plan.Replace)
+			replace.Plan.Changes[0].Tainted = true
+			s.begin()
+			s.report(replace, tracked)
+			s.wantResting(string(diagnose.Interrupted))
+		})
+	}
+}
+
+func TestAnInterruptedReplaceStaysHeldWhileTheModuleDropsItsObject(t *testing.T) {
+	stillTracked := func(f *Facts) { f.Report.State.Addresses = []string{"fake.a"} }
+	s := newScript(t)
+	s.run(planned(plan.Replace))
+	Supervise(s.l, PodObservation{Status: PodEnded}, Limits{}, s.now)
+
+	s.inputs.Digest = "without the object"
+	s.begin()
+	s.report(cleanPlan(), stillTracked)
+
+	s.inputs.Digest = "with it again"
+	s.begin()
+	s.report(planned(plan.Create), stillTracked)
+	s.wantResting(string(diagnose.Interrupted))
+}
+
+func TestARequestToUnlockOutlastsARunThatFailsFirst(t *testing.T) {
+	s := newScript(t)
+	locked := failed(protocol.Failure{Kind: protocol.FailedLocked, Lock: &diagnose.Lock{ID: "lock-1", Who: "ada@laptop"}})
+	s.run(locked)
+	s.annotate(v1alpha1.UnlockAnnotation, "lock-1")
+	s.run(failed(protocol.Failure{Kind: protocol.FailedSource, Retryable: true}))
+	s.run(locked)
+	if step := s.l.Run.Step; step.Kind != ledger.StepUnlock || step.LockID != "lock-1" {
+		t.Errorf("the run goes on to %s %s", step.Kind, step.LockID)
+	}
+}
+
+func TestAnOutsideChangeIsDriftBesideAFindingThatWroteNothing(t *testing.T) {
+	s := newScript(t)
+	s.run(planned(plan.Update))
+	s.report(found(diagnose.PlanChanged))
+	drifted := planned(plan.Update)
+	drifted.Plan.Changes[0].Outside = true
+	drifted.Plan.Changes[0].Fields = []plan.Field{{Path: ".size", Before: "theirs", After: "ours", Outside: true}}
+	s.report(drifted)
+	s.wantResting(v1alpha1.ReasonAwaitingApproval)
+}
