@@ -14,6 +14,7 @@ LDFLAGS = -s -w -X $(MODULE)/internal/version.Version=$(VERSION)
 SEED ?= 1
 FAULTS ?= 200
 FUZZTIME ?= 20s
+STEPS ?= 1000000
 
 # Everything but `make test` shares one build configuration, and so one set of compiled packages.
 export CGO_ENABLED := 0
@@ -22,7 +23,7 @@ export VERSION LDFLAGS
 IN_CLUSTER := KUBECONFIG=$(CURDIR)/.dev/kubeconfig
 TEST_TOOLS := system kube engines providers servers
 
-.PHONY: help tools build generate lint test fuzz dev-up dev-down old-release demo e2e test-upgrade test-browser test-alerts chaos bench dist
+.PHONY: help tools build generate lint test fuzz simulate dev-up dev-down old-release demo e2e test-upgrade test-browser test-alerts chaos bench dist
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / {printf "  %-13s %s\n", $$1, $$2}' Makefile
@@ -51,6 +52,9 @@ test: ## Run unit, property and API-server tests with real engines; needs no roo
 fuzz: ## Run every fuzz target for FUZZTIME
 	@hack/tools.sh $(TEST_TOOLS)
 	@hack/fuzz.sh $(FUZZTIME)
+
+simulate: ## Simulate STEPS random steps of the policy, chosen by SEED, and check the promises
+	go test -vet=off -count 1 -timeout 1h -v -run RandomLives ./test/simulation -args -seed $(SEED) -steps $(STEPS)
 
 dev-up: ## Start the local cluster and install or update driftsafe in it
 	@hack/dev.sh up
