@@ -188,7 +188,9 @@ func (r *reportContext) leaveWaiting(o objection, isApproved bool) ledger.Step {
 		o.event = onceEnded // only a plan of the whole module can make the workspace Ready
 	}
 	shown := r.showPlan(o.note)
-	shown.Scope = r.run.Scope
+	if o.pause == nil || !o.pause.Sticky {
+		shown.Scope = r.run.Scope // a sticky pause ends a one-time run, or each check would go around that pause again
+	}
 	outcome := ledger.OutcomePaused
 	if o.pause == nil {
 		outcome = ledger.OutcomePlanned

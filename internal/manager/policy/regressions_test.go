@@ -35,6 +35,19 @@ func TestAOneTimeRunInModeObserveIsFollowedByAWholePlan(t *testing.T) {
 	}
 }
 
+func TestAOneTimeRunGoesAroundAPauseOnlyOnce(t *testing.T) {
+	s := newScript(t)
+	s.run(planned(plan.Create))
+	s.report(failed(protocol.Failure{Kind: protocol.FailedEngine}))
+	s.annotate(v1alpha1.OnceAnnotation, `{"target": ["fake.a"]}`)
+	s.run(planned(plan.Create))
+	s.wantApplying()
+	s.report(found(diagnose.PlanChanged))
+	s.report(planned(plan.Create))
+	s.run(planned(plan.Create)) // a check
+	s.wantResting(v1alpha1.ReasonApplyFailed)
+}
+
 func TestAPlanThatRemovesAnObjectDoesNotDisproveItsTaint(t *testing.T) {
 	tracked := func(f *Facts) { f.Report.State.Addresses = []string{"fake.a"} }
 	for _, action := range []plan.Action{plan.Delete, plan.Forget} {
