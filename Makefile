@@ -49,6 +49,15 @@ test: ## Run unit, property and API-server tests with real engines; needs no roo
 	@hack/tools.sh $(TEST_TOOLS)
 	CGO_ENABLED=1 go test -race -vet=off -timeout 30m $$(go list ./... | grep -Ev '/test/(e2e|upgrade|chaos|bench)(/|$$)')
 
+# Nearly all tests of these packages start an engine or an API server. In the other packages, only these tests do.
+SLOW_PACKAGES := /internal/(runner|runner/install|plugin/cli)$$
+SLOW_TESTS = TestEnginesFetchModulesWithGitEnv|$(shell grep -ohP '^func \KTest\w+' internal/runner/describe/{engine,helm}_test.go | paste -sd '|')
+
+.PHONY: test-unit
+test-unit: ## Run the quick tests, which need no engine, API server or browser
+	@hack/tools.sh system servers
+	@go test -vet=off -skip '^($(SLOW_TESTS))$$' $$(go list ./controllers/... ./internal/... ./test/layout | grep -Ev '$(SLOW_PACKAGES)')
+
 fuzz: ## Run every fuzz target for FUZZTIME
 	@hack/tools.sh $(TEST_TOOLS)
 	@hack/fuzz.sh $(FUZZTIME)
