@@ -22,15 +22,15 @@ import (
 
 // Cluster is how both reconcilers reach the API server.
 type Cluster struct {
-	// API writes, and reads what must be current or is not cached. Cache reads what is watched: workspaces, runs,
-	// Jobs, pods, and the metadata of Secrets and ConfigMaps. Ledgers caches whole the Secrets of ledgers,
-	// previews and progress.
-	API     client.Client
-	Cache   cache.Cache
+	// API does all writes. It also reads what must be current, or is not cached.
+	API client.Client
+	// Cache has workspaces, runs, Jobs, pods, and the metadata of Secrets and ConfigMaps.
+	Cache cache.Cache
+	// Ledgers has the Secrets of ledgers, previews and progress, with their data.
 	Ledgers cache.Cache
 	Store   *store.Store
 
-	// Job is the operator's part of every Job, and GatewayCA gives its current GatewayCA.
+	// Job has the settings that all Jobs share. GatewayCA returns the gateway's certificates, which are renewed.
 	Job       job.Config
 	GatewayCA func() string
 }
@@ -87,7 +87,7 @@ func index[T client.Object](ctx context.Context, c cache.Cache, object T, name s
 	return c.IndexField(ctx, object, name, func(o client.Object) []string { return keys(o.(T)) })
 }
 
-// workspaces lists the cached workspaces under a key of an index, in one namespace or, with "", in all.
+// workspaces lists the cached workspaces that have a key in an index. The namespace "" means all namespaces.
 func (c *Cluster) workspaces(ctx context.Context, namespace, index, key string) ([]v1alpha1.TerraformWorkspace, error) {
 	var list v1alpha1.TerraformWorkspaceList
 	err := c.Cache.List(ctx, &list, client.InNamespace(namespace), client.MatchingFields{index: key})
@@ -139,7 +139,8 @@ func controllerOptions() controller.Options {
 	}
 }
 
-// requeueAt asks for another pass at a time. A conflict means that the cache was behind, and its next event asks for one.
+// requeueAt asks for another reconcile at the given time, or for none if that is zero. A conflict is not reported as an
+// error: it only means that the cache was behind.
 func requeueAt(at time.Time, err error) (reconcile.Result, error) {
 	switch {
 	case store.IsConflict(err):
@@ -150,7 +151,7 @@ func requeueAt(at time.Time, err error) (reconcile.Result, error) {
 	return reconcile.Result{RequeueAfter: max(time.Until(at), time.Millisecond)}, nil
 }
 
-// waker is a source of requests from outside the API server.
+// waker lets the poller and the queue ask for a reconcile, which no watch would do for them.
 type waker struct {
 	mu    sync.Mutex
 	queue workqueue.TypedRateLimitingInterface[reconcile.Request]

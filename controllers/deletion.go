@@ -14,7 +14,8 @@ import (
 	"github.com/driftsafe/driftsafe/internal/store"
 )
 
-// finalize lets a workspace that is being deleted go, if it may. Otherwise it says why no destroy can start, if none can.
+// finalize removes the finalizer of a workspace that is being deleted, if nothing is left to do. If the workspace must
+// stay and its destroy cannot start, the obstacle says why. It replaces entry with the ledger as it is stored now.
 func (r *WorkspaceReconciler) finalize(ctx context.Context, ws *v1alpha1.TerraformWorkspace, entry *store.Entry) (gone bool, obstacle *policy.Obstacle, err error) {
 	if !controllerutil.ContainsFinalizer(ws, v1alpha1.Finalizer) {
 		return true, nil, nil
@@ -51,27 +52,27 @@ func (r *WorkspaceReconciler) finalize(ctx context.Context, ws *v1alpha1.Terrafo
 	return true, nil, r.editFinalizer(ctx, ws, controllerutil.RemoveFinalizer)
 }
 
-func (r *WorkspaceReconciler) deletionContext(ctx context.Context, ws *v1alpha1.TerraformWorkspace) (s policy.DeletionContext, err error) {
+func (r *WorkspaceReconciler) deletionContext(ctx context.Context, ws *v1alpha1.TerraformWorkspace) (found policy.DeletionContext, err error) {
 	rivals, err := r.rivals(ctx, ws)
 	if err != nil {
-		return s, err
+		return found, err
 	}
 	// Of several workspaces that are being deleted, the last by name deals with the state.
-	s.Successor = slices.ContainsFunc(rivals, func(other v1alpha1.TerraformWorkspace) bool {
+	found.Successor = slices.ContainsFunc(rivals, func(other v1alpha1.TerraformWorkspace) bool {
 		return other.DeletionTimestamp == nil || other.Name > ws.Name && controllerutil.ContainsFinalizer(&other, v1alpha1.Finalizer)
 	})
-	s.NamespaceTerminating, err = r.terminating(ctx, metadataOf("Namespace"), ws.Namespace)
+	found.NamespaceTerminating, err = r.terminating(ctx, metadataOf("Namespace"), ws.Namespace)
 	if err != nil || !policy.Destroys(ws) {
-		return s, err
+		return found, err
 	}
 	for _, plural := range []string{"terraformworkspaces", "workspaceruns"} {
 		crd := &metav1.PartialObjectMetadata{TypeMeta: metav1.TypeMeta{APIVersion: "apiextensions.k8s.io/v1", Kind: "CustomResourceDefinition"}}
-		s.Uninstalling, err = r.terminating(ctx, crd, plural+"."+v1alpha1.GroupVersion.Group)
-		if s.Uninstalling || err != nil {
+		found.Uninstalling, err = r.terminating(ctx, crd, plural+"."+v1alpha1.GroupVersion.Group)
+		if found.Uninstalling || err != nil {
 			break
 		}
 	}
-	return s, err
+	return found, err
 }
 
 func (r *WorkspaceReconciler) terminating(ctx context.Context, object *metav1.PartialObjectMetadata, name string) (bool, error) {
@@ -79,8 +80,9 @@ func (r *WorkspaceReconciler) terminating(ctx context.Context, object *metav1.Pa
 	return apierrors.IsNotFound(err) || object.DeletionTimestamp != nil, client.IgnoreNotFound(err)
 }
 
-// deleteLeftRuns deletes the runs that ended too late to be owned by their workspace, which is gone.
-func (r *WorkspaceReconciler) deleteLeftRuns(ctx context.Context, workspace client.ObjectKey) error {
+// deleteOwnerlessRuns deletes the runs of a deleted workspace that ended too late to get it as their owner. The garbage
+// collector deletes the others.
+func (r *WorkspaceReconciler) deleteOwnerlessRuns(ctx context.Context, workspace client.ObjectKey) error {
 	runs, err := r.runs(ctx, workspace.Namespace, byWorkspace, workspace.Name)
 	if err != nil {
 		return err

@@ -24,8 +24,9 @@ func (r *WorkspaceReconciler) awaitOthers(ctx context.Context, ws *v1alpha1.Terr
 	return r.awaitDependencies(ctx, ws, map[client.ObjectKey]bool{})
 }
 
-// awaitDependencies looks at each dependency's inputs as they are now. Its status may not have caught up with a commit
-// that both workspaces share. ready has false for the workspaces that are being looked at, which ends a cycle.
+// awaitDependencies returns an obstacle unless each dependency, direct or not, is Ready for its current inputs. It does
+// not trust their status, which may not show a commit yet that this workspace has already seen. ready has the answer for
+// each workspace so far. It has false while a workspace is being looked at, so that a cycle ends.
 func (r *WorkspaceReconciler) awaitDependencies(ctx context.Context, ws *v1alpha1.TerraformWorkspace, ready map[client.ObjectKey]bool) error {
 	for _, ref := range ws.Dependencies() {
 		key := client.ObjectKey{Namespace: ref.Namespace, Name: ref.Name}
@@ -61,7 +62,7 @@ func (r *WorkspaceReconciler) awaitDependencies(ctx context.Context, ws *v1alpha
 func (r *WorkspaceReconciler) awaitDependants(ctx context.Context, ws *v1alpha1.TerraformWorkspace) error {
 	if err := r.checkCycle(ctx, ws); err != nil {
 		if _, inCycle := errors.AsType[*policy.Obstacle](err); inCycle {
-			return nil // no order exists, and waiting would be for ever
+			return nil // in a cycle, each workspace would wait for the next for ever
 		}
 		return err
 	}
@@ -87,7 +88,7 @@ func (r *WorkspaceReconciler) awaitDependants(ctx context.Context, ws *v1alpha1.
 		"Workspaces that depend on this one are destroyed first: %s. Destroy or delete them, or remove their references.", strings.Join(names, ", "))
 }
 
-// dependants lists the workspaces that depend on ws, and may.
+// dependants lists the workspaces that depend on ws, except those in a namespace that ws does not share its outputs with.
 func (c *Cluster) dependants(ctx context.Context, ws *v1alpha1.TerraformWorkspace) ([]v1alpha1.TerraformWorkspace, error) {
 	all, err := c.workspaces(ctx, "", byDependency, client.ObjectKeyFromObject(ws).String())
 	return slices.DeleteFunc(all, func(other v1alpha1.TerraformWorkspace) bool { return !inputs.Shares(ws, other.Namespace) }), err
@@ -121,7 +122,7 @@ func (r *WorkspaceReconciler) checkCycle(ctx context.Context, ws *v1alpha1.Terra
 	return visit(ws, []string{ws.Name})
 }
 
-// nameFrom names other as ws would refer to it.
+// nameFrom returns the name of other, with its namespace if that is not the namespace of ws.
 func nameFrom(ws, other *v1alpha1.TerraformWorkspace) string {
 	if ws.Namespace == other.Namespace {
 		return other.Name

@@ -19,13 +19,14 @@ import (
 )
 
 const (
-	// minorHistory is how many runs that did and found nothing are kept. They never push out the others.
+	// minorHistory is how many checks, and other runs that changed nothing, are kept. They have their own limit, so that
+	// they do not push applies out of the history.
 	minorHistory = 3
 	// showDelay is how long a step must last to be shown on its WorkspaceRun before the run ends.
 	showDelay = 500 * time.Millisecond
 )
 
-// showRun makes the run's WorkspaceRun show its record. It returns when a write that it has put off is due.
+// showRun copies the run's record to its WorkspaceRun. If it puts that off, it returns the time to try again.
 func (r *RunReconciler) showRun(ctx context.Context, ws *v1alpha1.TerraformWorkspace, entry *store.Entry) (time.Time, error) {
 	progress, err := r.currentProgress(ctx, entry)
 	if err != nil {
@@ -67,8 +68,8 @@ func (r *RunReconciler) showRun(ctx context.Context, ws *v1alpha1.TerraformWorks
 	return time.Time{}, r.pruneHistory(ctx, ws, run)
 }
 
-// currentProgress returns what heartbeats have reported of the state's last apply. It deletes that once no journal
-// needs its ids.
+// currentProgress returns what heartbeats have reported of the state's last apply. It deletes the stored progress once
+// no journal needs the ids in it.
 func (r *RunReconciler) currentProgress(ctx context.Context, entry *store.Entry) (ledger.Progress, error) {
 	if entry.Run.Preview != nil {
 		return ledger.Progress{}, nil

@@ -15,7 +15,8 @@ import (
 	"github.com/driftsafe/driftsafe/internal/store"
 )
 
-// ledger reads the workspace's ledger, or begins one. The error of one that cannot be had is a *policy.Obstacle.
+// ledger reads the workspace's ledger, or returns a new one for a new workspace. If the ledger is lost or cannot be
+// read, the error is a *policy.Obstacle.
 func (r *WorkspaceReconciler) ledger(ctx context.Context, ws *v1alpha1.TerraformWorkspace) (*store.Entry, error) {
 	key, name := store.KeyOf(ws), client.ObjectKeyFromObject(ws).String()
 	entry, err := store.Read(ctx, r.Ledgers, key)
@@ -32,7 +33,9 @@ func (r *WorkspaceReconciler) ledger(ctx context.Context, ws *v1alpha1.Terraform
 	// A ledger that was deleted, or is not restored yet, must not be taken for an empty state.
 	if controllerutil.ContainsFinalizer(ws, v1alpha1.Finalizer) {
 		request := ws.Annotations[v1alpha1.AcceptStateAnnotation]
-		if earlier, _ := r.earlierAccepts.LoadOrStore(name, request); request == earlier || request == "" || ws.DeletionTimestamp != nil {
+		// Only a request from after the loss accepts it.
+		earlier, _ := r.earlierAccepts.LoadOrStore(name, request)
+		if request == earlier || request == "" || ws.DeletionTimestamp != nil {
 			lost := policy.NewObstacle(policy.Invalid, string(diagnose.StateLost),
 				"The workspace has run before, and its ledger is gone. Restore the Secrets labelled %s=%s. To start again without them, run: kubectl driftsafe state accept %s",
 				store.StateLabel, key.State, ws.Name)
@@ -43,8 +46,8 @@ func (r *WorkspaceReconciler) ledger(ctx context.Context, ws *v1alpha1.Terraform
 	return store.NewEntry(key), nil
 }
 
-// withoutLedger stalls a workspace whose ledger cannot be read or written. One that is being deleted just goes,
-// unless that would drop a destroy that is still possible.
+// withoutLedger stalls a workspace whose ledger cannot be read or written. If the workspace is being deleted, it
+// removes the finalizer instead, unless a destroy is wanted and may still become possible.
 func (r *WorkspaceReconciler) withoutLedger(ctx context.Context, ws *v1alpha1.TerraformWorkspace, obstacle *policy.Obstacle) (time.Time, error) {
 	if ws.DeletionTimestamp != nil && (!policy.Destroys(ws) || obstacle.RulesOutDestroy) {
 		if err := r.Store.Release(ctx, store.KeyOf(ws)); err != nil {
@@ -58,7 +61,7 @@ func (r *WorkspaceReconciler) withoutLedger(ctx context.Context, ws *v1alpha1.Te
 	return now.Add(obstacleRecheck), r.setStatus(ctx, ws, status)
 }
 
-// protect puts the finalizer back on the state that an earlier workspace left.
+// protect puts the finalizer back on the state that an earlier workspace left. It then reads entry again.
 func (r *WorkspaceReconciler) protect(ctx context.Context, entry *store.Entry) error {
 	if entry.Protected() {
 		return nil

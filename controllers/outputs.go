@@ -16,13 +16,13 @@ import (
 )
 
 const (
-	// outputsLabel names the state whose outputs a Secret holds. It marks the Secret as made by driftsafe.
+	// outputsLabel names the state whose outputs a Secret contains. It marks the Secret as made by driftsafe.
 	outputsLabel = "driftsafe.dev/outputs-of"
 	// outputsAnnotation is the digest of those outputs.
 	outputsAnnotation = "driftsafe.dev/outputs-digest"
 )
 
-// publishOutputs keeps the outputs Secret equal to the ledger's outputs. It says what is in the way, if anything is.
+// publishOutputs keeps the outputs Secret equal to the ledger's outputs. It returns an obstacle if it cannot.
 func (r *WorkspaceReconciler) publishOutputs(ctx context.Context, ws *v1alpha1.TerraformWorkspace, entry *store.Entry) (*policy.Obstacle, error) {
 	// Workspaces that claim one state would take the Secret from each other.
 	if rivals, err := r.rivals(ctx, ws); err != nil || len(rivals) > 0 || ws.DeletionTimestamp != nil {
@@ -48,7 +48,8 @@ func (r *WorkspaceReconciler) publishOutputs(ctx context.Context, ws *v1alpha1.T
 
 	secret := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: key.Namespace, Name: key.Name}}
 	if exists {
-		// The cache's copy lacks what others have put on the Secret. Its version makes sure that it is still ours.
+		// The cache's copy lacks what others have put on the Secret. The update uses the cached version, so it fails if
+		// the Secret is no longer the one that was checked above.
 		if err := r.API.Get(ctx, key, secret); err != nil {
 			return nil, err
 		}

@@ -22,7 +22,8 @@ import (
 const (
 	// problemRecheck is how often a Job without a running pod is looked at. Only Events tell why, and none is watched.
 	problemRecheck = 3 * time.Second
-	// nodeSilence is how long a kubelet must have let its lease lapse, for a pod that is not ready to be unreachable.
+	// nodeSilence is how long a node must not have renewed its Lease before a pod on it that is not ready counts as
+	// unreachable.
 	nodeSilence = 40 * time.Second
 )
 
@@ -34,7 +35,8 @@ func recheckAfter(run *ledger.Run, now time.Time) time.Duration {
 	return min(max(problemRecheck, now.Sub(run.Opened)/8), time.Minute)
 }
 
-// observePod finds out what the open run's pod is doing. recheck says that no watch would see the answer change.
+// observePod finds out what the open run's pod is doing. recheck is true if the caller must ask again later, because
+// the answer can change without an event.
 func (r *RunReconciler) observePod(ctx context.Context, key store.Key, run *ledger.Run) (seen policy.PodObservation, recheck bool, err error) {
 	if run.Pod == nil {
 		return r.observeJob(ctx, key, run)
@@ -57,7 +59,7 @@ func (r *RunReconciler) observePod(ctx context.Context, key store.Key, run *ledg
 		seen.NodeSeen = lease.Spec.RenewTime.Time
 	}
 	if seen.Status == policy.PodUnreachable && time.Since(seen.NodeSeen) < nodeSilence {
-		seen = policy.PodObservation{} // a sidecar or a readiness gate keeps it from being ready
+		seen = policy.PodObservation{} // the node answers, so a sidecar or a readiness gate keeps the pod from being ready
 	}
 	return seen, true, client.IgnoreNotFound(err)
 }

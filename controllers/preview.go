@@ -138,7 +138,7 @@ func (r *WorkspaceReconciler) forgetPreviewRefs(workspace client.ObjectKey, exce
 	}
 }
 
-// failPreviews ends all previews of a workspace that is missing, or whose ledger is.
+// failPreviews ends all previews of a workspace. It is for when the workspace or its ledger is missing.
 func (r *WorkspaceReconciler) failPreviews(ctx context.Context, workspace client.ObjectKey, why string) error {
 	r.forgetPreviewRefs(workspace)
 	requests, err := r.unfinishedPreviews(ctx, workspace)
@@ -150,7 +150,7 @@ func (r *WorkspaceReconciler) failPreviews(ctx context.Context, workspace client
 	return err
 }
 
-// refuseRun ends a WorkspaceRun that has no record.
+// refuseRun marks a WorkspaceRun as failed. It is for a run with no record that could show its end.
 func (c *Cluster) refuseRun(ctx context.Context, run *v1alpha1.WorkspaceRun, why string) error {
 	run.Status.Phase, run.Status.Outcome, run.Status.Message = v1alpha1.PhaseFinished, v1alpha1.OutcomeFailed, why
 	run.Status.CompletionTime, run.Status.Progress = new(metav1.NowMicro()), nil

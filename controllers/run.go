@@ -37,13 +37,13 @@ type RunReconciler struct {
 	*Cluster
 
 	Queue *queue.Queue
-	// Limits times supervision; its Plan comes from each workspace.
+	// Limits has the timeouts for a runner. Its Plan is not used: each workspace sets its own.
 	Limits policy.Limits
 	// History is how many runs that did or found something are kept for each workspace.
 	History int
 
 	waker waker
-	// counted says that the Jobs of an earlier leader are in the queue.
+	// counted is done once the Jobs that an earlier leader launched have their slots in the queue.
 	counted struct {
 		sync.Mutex
 		done bool
@@ -75,7 +75,7 @@ func keyOf(req reconcile.Request) store.Key {
 	return store.Key{Namespace: req.Namespace, State: state, Preview: preview}
 }
 
-// Wake is the queue's notification.
+// Wake asks for a reconcile. The queue calls it when a run has got a slot, or must give one up.
 func (r *RunReconciler) Wake(key store.Key) { r.waker.wake(key.Namespace, requestFor(key).Name) }
 
 func (r *RunReconciler) requestsForRun(ctx context.Context, object client.Object) []reconcile.Request {
@@ -109,7 +109,7 @@ func (r *RunReconciler) Reconcile(ctx context.Context, req reconcile.Request) (r
 	if err := r.releaseUnclaimed(ctx, entry); err != nil || entry.Run == nil {
 		return requeueAt(time.Time{}, err)
 	}
-	// A run outlives its workspace, which then is nil.
+	// A run can last longer than its workspace. ws is then nil.
 	ws := &v1alpha1.TerraformWorkspace{}
 	if err := r.Cache.Get(ctx, client.ObjectKey{Namespace: key.Namespace, Name: entry.Run.Workspace}, ws); apierrors.IsNotFound(err) || err == nil && ws.StateName() != key.State {
 		ws = nil
@@ -254,7 +254,7 @@ func (r *RunReconciler) updateBudget(ctx context.Context, entry *store.Entry) (t
 		err = r.API.Create(ctx, job.Budget(object))
 	}
 	if apierrors.IsForbidden(err) {
-		return time.Time{}, nil // a quota or a terminating namespace; an eviction is still graceful
+		return time.Time{}, nil // a quota or a terminating namespace refuses it; an evicted runner still saves its state
 	}
 	return time.Time{}, client.IgnoreAlreadyExists(client.IgnoreNotFound(err))
 }

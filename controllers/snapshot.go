@@ -83,8 +83,8 @@ func (r *WorkspaceReconciler) resolve(ctx context.Context, snapshot *policy.Snap
 	return resolved, nil
 }
 
-// validate returns an obstacle if the spec is invalid, or if another workspace claims the state. It marks the latter in
-// the snapshot.
+// validate returns an obstacle if the spec is invalid, or if another workspace claims the state. In the second case, it
+// also sets the snapshot's StateIsShared.
 func (r *WorkspaceReconciler) validate(ctx context.Context, snapshot *policy.Snapshot) error {
 	ws := snapshot.Workspace
 	rivals, err := r.rivals(ctx, ws)
@@ -107,13 +107,14 @@ func (r *WorkspaceReconciler) validate(ctx context.Context, snapshot *policy.Sna
 	return nil
 }
 
-// poll returns the source's revision, and the pin that stands for it in the inputs. That is an older revision's, if no
-// path that the module reads has changed since.
+// poll returns the source's newest revision, and the pin to put in the inputs. If the newer commits change no path that
+// the module reads, the pin stays the old one, so that they start no run.
 func (r *WorkspaceReconciler) poll(ws *v1alpha1.TerraformWorkspace, l *ledger.Ledger, remote source.Remote, digest string) (ledger.Revision, string, error) {
 	subscriber := client.ObjectKeyFromObject(ws).String()
 	found, known, err := r.Poller.Lookup(subscriber, remote)
 	if asked := ws.Annotations[v1alpha1.ReconcileAnnotation]; asked != l.Handled.Reconcile && asked != "" {
-		if last, _ := r.refreshed.Swap(subscriber, asked); last != asked {
+		last, _ := r.refreshed.Swap(subscriber, asked)
+		if last != asked {
 			r.Poller.Refresh(subscriber)
 			found, known, err = r.Poller.Lookup(subscriber, remote)
 		}

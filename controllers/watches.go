@@ -55,7 +55,8 @@ func (r *WorkspaceReconciler) SetupWithManager(mgr manager.Manager) (err error) 
 	return err
 }
 
-// SourceChanged is the poller's notification. A dependant may have been waiting for the answer too.
+// SourceChanged asks for a reconcile of a workspace whose source has a new answer. The poller calls it. The workspace's
+// dependants are reconciled too, since they may be waiting for that answer.
 func (r *WorkspaceReconciler) SourceChanged(subscriber string) {
 	parts := strings.Split(subscriber, "/")
 	namespace, name := parts[0], parts[1]
@@ -75,7 +76,8 @@ func (r *WorkspaceReconciler) watchFlux(kind string) error {
 	if err != nil {
 		return err
 	}
-	if _, watched := r.fluxKinds.LoadOrStore(kind, true); watched {
+	_, watched := r.fluxKinds.LoadOrStore(kind, true)
+	if watched {
 		return nil
 	}
 	object := &metav1.PartialObjectMetadata{}
@@ -95,8 +97,8 @@ func mattersToOthers(e event.UpdateEvent) bool {
 	ready := func(ws *v1alpha1.TerraformWorkspace) bool {
 		return meta.IsStatusConditionTrue(ws.Status.Conditions, v1alpha1.ConditionReady)
 	}
-	return before.Generation != after.Generation || ready(before) != ready(after) ||
-		ready(after) && !before.Status.LastGoodCheckTime.Equal(after.Status.LastGoodCheckTime) || ready(after) && before.Status.LastRun != after.Status.LastRun
+	hasRun := before.Status.LastRun != after.Status.LastRun || !before.Status.LastGoodCheckTime.Equal(after.Status.LastGoodCheckTime)
+	return before.Generation != after.Generation || ready(before) != ready(after) || ready(after) && hasRun
 }
 
 // related lists the workspaces that share this one's state, that it depends on, and that depend on it.

@@ -38,7 +38,8 @@ type WorkspaceReconciler struct {
 	fluxKinds sync.Map
 	// refreshed has, for each workspace, the reconcile request that its source was last polled for.
 	refreshed sync.Map
-	// earlierAccepts has, for each workspace whose ledger is missing, the accept-state request from before that.
+	// earlierAccepts has, for each workspace whose ledger is missing, the accept-state request that it had already
+	// when the loss was noticed.
 	earlierAccepts sync.Map
 	// previewSubscribers has the workspace of each preview whose ref is polled.
 	previewSubscribers sync.Map
@@ -52,7 +53,7 @@ func (r *WorkspaceReconciler) Reconcile(ctx context.Context, req reconcile.Reque
 		r.refreshed.Delete(req.String())
 		r.earlierAccepts.Delete(req.String())
 		previewsErr := r.failPreviews(ctx, req.NamespacedName, "The workspace does not exist.")
-		return requeueAt(time.Time{}, errors.Join(previewsErr, r.deleteLeftRuns(ctx, req.NamespacedName)))
+		return requeueAt(time.Time{}, errors.Join(previewsErr, r.deleteOwnerlessRuns(ctx, req.NamespacedName)))
 	} else if err != nil {
 		return reconcile.Result{}, err
 	}

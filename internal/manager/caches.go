@@ -16,7 +16,7 @@ import (
 	"github.com/driftsafe/driftsafe/internal/store"
 )
 
-// cacheOptions configures the main cache. It holds no Secret's data, and none of the store's Secrets at all.
+// cacheOptions configures the main cache. It contains no Secret's data, and none of the store's Secrets at all.
 func cacheOptions(namespaces []string) (cache.Options, error) {
 	runners := cache.ByObject{Label: labels.SelectorFromSet(labels.Set{job.NameLabel: job.NameValue})}
 	notStored, err := labels.Parse("!" + store.HoldsLabel)
@@ -48,15 +48,15 @@ func baseCacheOptions(namespaces []string) cache.Options {
 	return options
 }
 
-// dropUnusedFields drops what no reconciler reads. Of what it has changed, only a status or one of the store's
-// Secrets is ever written back.
+// dropUnusedFields drops what no reconciler reads. This loses nothing, because a cached object is written back only
+// through its status, or if it is one of the store's Secrets.
 func dropUnusedFields(in any) (any, error) {
 	object, is := in.(metav1.Object)
 	if !is {
 		return in, nil
 	}
 	object.SetManagedFields(nil)
-	delete(object.GetAnnotations(), corev1.LastAppliedConfigAnnotation) // of a Secret, it holds the data
+	delete(object.GetAnnotations(), corev1.LastAppliedConfigAnnotation) // on a Secret, it contains the data
 	switch object := in.(type) {
 	case *batchv1.Job:
 		object.Spec = batchv1.JobSpec{}

@@ -33,8 +33,8 @@ type Options struct {
 	PollInterval, JobTTL                     time.Duration
 	FluxEventsURL                            string
 
-	// RetryBase is the wait before the first retry, and Silence how long the runner of a removed pod must not have
-	// called, to be taken for stopped.
+	// RetryBase is the wait before the first retry. The runner of a removed pod counts as stopped once it has not
+	// called for as long as Silence.
 	RetryBase, Silence time.Duration
 }
 

@@ -41,6 +41,7 @@ func awaitFormat1Replicas(ctx context.Context, api client.Reader, namespace stri
 	})
 }
 
+// mayBeRunning is false once a pod has ended, or was deleted longer ago than its grace period.
 func mayBeRunning(pod *corev1.Pod, now time.Time) bool {
 	pastGracePeriod := pod.DeletionTimestamp != nil && now.After(pod.DeletionTimestamp.Time)
 	return !pastGracePeriod && pod.Status.Phase != corev1.PodSucceeded && pod.Status.Phase != corev1.PodFailed

@@ -24,7 +24,7 @@ import (
 const (
 	// chunkBytes leaves room under a Secret's limit of 1 MiB.
 	chunkBytes = 1000 << 10
-	// inlineBytes is the most that a packed blob takes in the ledger itself, which saves a Secret.
+	// A packed blob of up to inlineBytes is stored in the ledger itself, which saves a Secret.
 	inlineBytes = 4 << 10
 	// maxValueBytes and maxLedgerBytes bound what is read, once it is decompressed.
 	maxValueBytes  = 2 * protocol.MaxReportBytes
@@ -99,7 +99,7 @@ func (s *Store) put(ctx context.Context, key Key, kind Kind, name string, r io.R
 	}
 }
 
-// Open returns a blob's gzipped data. It holds one chunk at a time.
+// Open returns a blob's gzipped data. Only one chunk at a time is in memory.
 func (s *Store) Open(ctx context.Context, key Key, blob ledger.Blob) io.Reader {
 	return &chunkReader{rest: blob.Inline, count: blob.Chunks, get: func(i int) ([]byte, error) {
 		return s.chunk(ctx, key.Namespace, blob.Name, i)

@@ -37,28 +37,28 @@ func (e *Entry) Protected() bool {
 
 // Protect puts the finalizer back on a state that a deleted workspace left.
 func (s *Store) Protect(ctx context.Context, key Key) error {
-	return s.each(ctx, key, func(secret *metav1.PartialObjectMetadata) error {
+	return s.forEachSecret(ctx, key, func(secret *metav1.PartialObjectMetadata) error {
 		if !Kind(secret.Labels[HoldsLabel]).protected() || secret.DeletionTimestamp != nil {
 			return nil
 		}
-		return s.edit(ctx, secret, controllerutil.AddFinalizer)
+		return s.editFinalizer(ctx, secret, controllerutil.AddFinalizer)
 	})
 }
 
 // Release takes the finalizer off a state and leaves it in place.
 func (s *Store) Release(ctx context.Context, key Key) error {
-	return s.each(ctx, key, func(secret *metav1.PartialObjectMetadata) error {
-		return s.edit(ctx, secret, controllerutil.RemoveFinalizer)
+	return s.forEachSecret(ctx, key, func(secret *metav1.PartialObjectMetadata) error {
+		return s.editFinalizer(ctx, secret, controllerutil.RemoveFinalizer)
 	})
 }
 
 // Purge deletes a state, its ledger and all their data.
 func (s *Store) Purge(ctx context.Context, key Key) error {
-	return s.each(ctx, key, func(secret *metav1.PartialObjectMetadata) error { return s.remove(ctx, secret) })
+	return s.forEachSecret(ctx, key, func(secret *metav1.PartialObjectMetadata) error { return s.remove(ctx, secret) })
 }
 
-// each visits a state's Secrets, the ledger last, so that an interrupted pass is repeated.
-func (s *Store) each(ctx context.Context, key Key, visit func(*metav1.PartialObjectMetadata) error) error {
+// forEachSecret visits a state's Secrets. The ledger comes last, so that it still shows work to do if this is interrupted.
+func (s *Store) forEachSecret(ctx context.Context, key Key, visit func(*metav1.PartialObjectMetadata) error) error {
 	list := &metav1.PartialObjectMetadataList{}
 	list.SetGroupVersionKind(corev1.SchemeGroupVersion.WithKind("SecretList"))
 	err := s.client.List(ctx, list, client.InNamespace(key.Namespace), client.MatchingLabels{StateLabel: key.State},
@@ -83,13 +83,13 @@ func (s *Store) each(ctx context.Context, key Key, visit func(*metav1.PartialObj
 
 func (s *Store) remove(ctx context.Context, secret *metav1.PartialObjectMetadata) error {
 	uid := secret.UID
-	if err := s.edit(ctx, secret, controllerutil.RemoveFinalizer); err != nil {
+	if err := s.editFinalizer(ctx, secret, controllerutil.RemoveFinalizer); err != nil {
 		return err
 	}
 	return s.client.Delete(ctx, secret, client.Preconditions{UID: &uid})
 }
 
-func (s *Store) edit(ctx context.Context, secret *metav1.PartialObjectMetadata, change func(client.Object, string) bool) error {
+func (s *Store) editFinalizer(ctx context.Context, secret *metav1.PartialObjectMetadata, change func(client.Object, string) bool) error {
 	before := secret.DeepCopy()
 	if !change(secret, v1alpha1.Finalizer) {
 		return nil

@@ -24,13 +24,13 @@ import (
 const (
 	// StateLabel names the state that a Secret belongs to.
 	StateLabel = "driftsafe.dev/state"
-	// HoldsLabel says what a Secret holds, as a Kind.
+	// HoldsLabel says what a Secret contains, as a Kind.
 	HoldsLabel = "driftsafe.dev/holds"
 	// PreviewLabel names the preview that a Secret, a Job or a pod belongs to.
 	PreviewLabel = "driftsafe.dev/preview"
 )
 
-// Kind is what a Secret holds.
+// Kind is what a Secret contains.
 type Kind string
 
 // The kinds.
@@ -140,7 +140,7 @@ func Read(ctx context.Context, reader client.Reader, key Key) (*Entry, error) {
 	return e, nil
 }
 
-// readSecret returns one of the store's Secrets that has all its data in itself, and that data.
+// readSecret returns the Secret of a ledger, a preview or a progress, and its data after decompression.
 func readSecret(ctx context.Context, reader client.Reader, namespace, name string) (*corev1.Secret, []byte, error) {
 	secret := &corev1.Secret{}
 	if err := reader.Get(ctx, client.ObjectKey{Namespace: namespace, Name: name}, secret); err != nil {
@@ -160,7 +160,7 @@ func unreadable(secretName string, cause error) error {
 	return fmt.Errorf("%w from Secret %s: %w", errUnreadable, secretName, cause)
 }
 
-// writeSecret returns a copy of a Secret with new data, after it has created or updated it.
+// writeSecret creates or updates a Secret with new data. It returns the result, and does not edit its argument.
 func (s *Store) writeSecret(ctx context.Context, secret *corev1.Secret, plain []byte) (*corev1.Secret, error) {
 	secret = secret.DeepCopy()
 	secret.Data = map[string][]byte{dataKey: compress(plain)}
@@ -170,8 +170,8 @@ func (s *Store) writeSecret(ctx context.Context, secret *corev1.Secret, plain []
 	return secret, s.client.Update(ctx, secret)
 }
 
-// Save stores the entry if it changed, after those of the packed blobs that it refers to. It returns the blobs that
-// it no longer refers to, for Drop.
+// Save stores the entry if it changed. It first stores each packed blob that the entry refers to. It returns the blobs
+// that the entry no longer refers to, which the caller should Drop.
 func (s *Store) Save(ctx context.Context, e *Entry, packed ...*Packed) (unused []ledger.Blob, err error) {
 	if e.Key.Preview != "" {
 		return nil, s.savePreview(ctx, e)

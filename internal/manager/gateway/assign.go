@@ -16,7 +16,7 @@ import (
 )
 
 const (
-	minCredential = 26
+	minCredentialLength = 26
 	// pollTime is how long a warm runner's call waits for a run.
 	pollTime = 20 * time.Second
 )
@@ -31,7 +31,7 @@ func (g *Gateway) claim(c *call) error {
 	if err != nil {
 		return err
 	}
-	if len(claim.Credential) < minCredential {
+	if len(claim.Credential) < minCredentialLength {
 		return &refusal{http.StatusBadRequest, "the credential is too short"}
 	}
 	pod.Credential = hash(claim.Credential)
@@ -85,7 +85,7 @@ func (g *Gateway) next(c *call) error {
 	}
 }
 
-// assign answers with the open run's assignment, if bind accepts the caller.
+// assign answers with the open run's assignment. It first calls bind, which refuses the caller or makes it the run's pod.
 func (g *Gateway) assign(c *call, bind func(*store.Entry) error) error {
 	var assignment protocol.Assignment
 	err := g.update(c, nil, func(entry *store.Entry) ([]*store.Packed, error) {
@@ -161,7 +161,7 @@ func needsDestroyCopy(ws *v1alpha1.TerraformWorkspace, l *ledger.Ledger, credent
 	return ws.Spec.DeletionPolicy == v1alpha1.DeletionDestroy && !hasCopy && ws.DeletionTimestamp == nil && l.Run.Preview == nil
 }
 
-// request returns the operator's settings for an engine, at a version or else at the default one.
+// request returns the manager's settings for an engine. An empty version means the default one.
 func (d Defaults) request(engine, version string) protocol.EngineRequest {
 	request := d.Terraform
 	if engine == v1alpha1.EngineOpenTofu {
@@ -202,7 +202,8 @@ func (w *watchers) watch(key store.Key) (changed chan struct{}, stop func()) {
 	return changed, func() {
 		w.mu.Lock()
 		defer w.mu.Unlock()
-		if delete(w.byKey[key], changed); len(w.byKey[key]) == 0 {
+		delete(w.byKey[key], changed)
+		if len(w.byKey[key]) == 0 {
 			delete(w.byKey, key)
 		}
 	}

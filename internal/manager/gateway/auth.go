@@ -31,8 +31,8 @@ const (
 	callersRemembered               = 4096
 )
 
-// limiter keeps one runner's flood from the API server, and from other runners. Each token has its own rate. Made-up
-// tokens are new each time, so refusals also count against the address that they come from.
+// limiter keeps a caller that sends too much from slowing the API server or other runners. Each token has its own
+// rate. Made-up tokens are new each time, so refusals also count against the address that they come from.
 type limiter struct {
 	mu      sync.Mutex
 	callers *lru.Cache
@@ -45,7 +45,7 @@ type caller struct {
 	known bool
 }
 
-// get returns a caller's record. The limiter must be locked.
+// get returns the limits of a token or an address. The limiter must be locked.
 func (l *limiter) get(id string, perSecond rate.Limit, burst int) *caller {
 	if l.callers == nil {
 		l.callers = lru.New(callersRemembered)
@@ -60,10 +60,11 @@ func (l *limiter) get(id string, perSecond rate.Limit, burst int) *caller {
 
 // admit serves a call that has a token, names a ledger that could exist, and is within its limits.
 func (g *Gateway) admit(c *call, serve func() error) error {
-	var found bool
-	if c.token, found = strings.CutPrefix(c.Header.Get("Authorization"), "Bearer "); !found || c.token == "" {
+	bearer, found := strings.CutPrefix(c.Header.Get("Authorization"), "Bearer ")
+	if !found || bearer == "" {
 		return errUnauthenticated
 	}
+	c.token = bearer
 	if len(validation.IsDNS1123Label(c.key.Namespace))+len(validation.IsDNS1123Subdomain(c.key.State)) > 0 || !g.Resolver.Serves(c.key.Namespace) {
 		return errForbidden
 	}
@@ -117,9 +118,9 @@ func authorize(c *call, entry *store.Entry) error {
 	return nil
 }
 
-// authorized loads the entry of the call's run, which is the ledger or a preview's record, and authorizes the call.
+// loadAuthorized loads the entry of the call's run, which is the ledger or a preview's record, and authorizes the call.
 // It sets the call's key to that entry's.
-func (g *Gateway) authorized(c *call, from client.Reader) (*store.Entry, error) {
+func (g *Gateway) loadAuthorized(c *call, from client.Reader) (*store.Entry, error) {
 	c.key.Preview = ""
 	entry, err := g.load(c, from)
 	if err != nil {

@@ -24,7 +24,7 @@ func (g *Gateway) getRescue(c *call) error {
 }
 
 func (g *Gateway) getVersion(c *call, pick func(*ledger.Ledger) *ledger.Version) error {
-	entry, err := g.authorized(c, g.API)
+	entry, err := g.loadAuthorized(c, g.API)
 	if err != nil {
 		return err
 	}
@@ -62,7 +62,7 @@ func (g *Gateway) send(c *call, blob ledger.Blob) error {
 
 // getSource answers with the stored copy of the source, or relays the Flux artifact that the run is pinned to.
 func (g *Gateway) getSource(c *call) error {
-	entry, err := g.authorized(c, g.API)
+	entry, err := g.loadAuthorized(c, g.API)
 	if err != nil {
 		return err
 	}

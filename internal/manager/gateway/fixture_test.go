@@ -155,7 +155,7 @@ func (f *fixture) startPod(key store.Key, run *ledger.Run, suffix string) runner
 		Extra:    map[string]authenticationv1.ExtraValue{serviceaccount.PodNameKey: {name}, serviceaccount.PodUIDKey: {name}},
 	}
 	f.writes = nil
-	return runner{f: f, key: key, run: run.Name, token: name, credential: name + strings.Repeat("x", minCredential)}
+	return runner{f: f, key: key, run: run.Name, token: name, credential: name + strings.Repeat("x", minCredentialLength)}
 }
 
 // runner calls the gateway about one run.

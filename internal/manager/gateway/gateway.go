@@ -42,13 +42,13 @@ type Gateway struct {
 
 	limits   limiter
 	watchers watchers
-	// large counts the large bodies in memory.
-	large atomic.Int32
+	// largeBodies counts the large bodies in memory.
+	largeBodies atomic.Int32
 	// background counts the work that goes on after an answer.
 	background sync.WaitGroup
 }
 
-// Defaults is the operator's choice of tools.
+// Defaults has the manager's settings for engines and providers.
 type Defaults struct {
 	// Engine is the name of the one that a workspace gets if it names none.
 	Engine              string
@@ -149,11 +149,11 @@ func (g *Gateway) Serve(ctx context.Context, listener net.Listener, config *tls.
 	return nil
 }
 
-// change edits a ledger and returns the data that it may have come to refer to.
+// change edits a ledger. It returns new data, which is stored only if the ledger now refers to it.
 type change func(*store.Entry) ([]*store.Packed, error)
 
-// update applies a change to the stored ledger, again if someone else wrote that first. entry is the ledger as just
-// read, or nil.
+// update applies a change to the stored ledger. If someone else wrote the ledger first, it reads it and tries again.
+// entry saves the first read, and may be nil.
 func (g *Gateway) update(c *call, entry *store.Entry, edit change) error {
 	backoff := retry.DefaultRetry
 	backoff.Steps = 10
@@ -216,7 +216,7 @@ func (g *Gateway) workspace(c *call, run *ledger.Run) (*v1alpha1.TerraformWorksp
 // Bounds of a JSON body. Decoded, an empty object or string takes fifty times its size.
 const (
 	maxObjects, maxMembers = 1 << 20, 4 << 20
-	// largeBody is the size above which only largeAtOnce bodies are held, each for at most largeBodyTime.
+	// largeBody is the size above which only largeAtOnce bodies are in memory, each for at most largeBodyTime.
 	largeBody, largeAtOnce, largeBodyTime = 2 << 20, 2, time.Minute
 )
 
@@ -237,8 +237,8 @@ func (g *Gateway) reserve(c *call) (release func(), err error) {
 	if c.ContentLength >= 0 && c.ContentLength <= largeBody {
 		return func() {}, nil
 	}
-	release = func() { g.large.Add(-1) }
-	if g.large.Add(1) > largeAtOnce {
+	release = func() { g.largeBodies.Add(-1) }
+	if g.largeBodies.Add(1) > largeAtOnce {
 		release()
 		return nil, errBusy
 	}

@@ -12,11 +12,12 @@ import (
 	"github.com/driftsafe/driftsafe/internal/store"
 )
 
-// heartbeat records an apply's progress, and tells the runner whether to stop. One without news costs no API call.
+// heartbeat stores an apply's progress, and tells the runner whether to stop. A heartbeat with nothing new is
+// answered from the cache.
 func (g *Gateway) heartbeat(c *call) error {
-	entry, err := g.authorized(c, g.Ledgers)
+	entry, err := g.loadAuthorized(c, g.Ledgers)
 	if err != nil {
-		if entry, err = g.authorized(c, g.API); err != nil {
+		if entry, err = g.loadAuthorized(c, g.API); err != nil {
 			return err
 		}
 	}
@@ -27,7 +28,7 @@ func (g *Gateway) heartbeat(c *call) error {
 	// The runner sends each id only once, so ids must be stored for the right apply. The cache may still show the plan
 	// before it, or an earlier apply.
 	if len(beat.Created) > 0 {
-		if entry, err = g.authorized(c, g.API); err != nil {
+		if entry, err = g.loadAuthorized(c, g.API); err != nil {
 			return err
 		}
 	}

@@ -20,7 +20,7 @@ import (
 
 // report takes the facts of a step and answers with the next step.
 func (g *Gateway) report(c *call) error {
-	first, err := g.authorized(c, g.API)
+	first, err := g.loadAuthorized(c, g.API)
 	if err != nil && !errors.Is(err, errClosed) {
 		return err
 	}
@@ -40,7 +40,8 @@ func (g *Gateway) report(c *call) error {
 		refused error
 	)
 	advance := func(entry *store.Entry) (packed []*store.Packed, err error) {
-		err, run = authorize(c, entry), entry.Run
+		run = entry.Run
+		err = authorize(c, entry)
 		switch {
 		case errors.Is(err, errForbidden):
 			return nil, err
@@ -69,6 +70,7 @@ func (g *Gateway) report(c *call) error {
 	}
 	err = g.update(c, first, advance)
 	if apierrors.IsForbidden(err) {
+		// The namespace takes no new Secret, as under a full quota. The second try pauses the workspace, which needs none.
 		refused = err
 		err = g.update(c, nil, advance)
 	}

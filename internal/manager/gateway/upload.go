@@ -18,8 +18,8 @@ import (
 	"github.com/driftsafe/driftsafe/internal/store"
 )
 
-// lastResortBytes is the largest state that fits in the ledger itself.
-const lastResortBytes = 700 << 10
+// maxInlineStateBytes is the largest state that fits in the ledger itself.
+const maxInlineStateBytes = 700 << 10
 
 func (g *Gateway) putState(c *call) error {
 	return g.putVersion(c, policy.AddUploadedVersion)
@@ -33,11 +33,11 @@ func (g *Gateway) putRescue(c *call) error {
 	})
 }
 
-// putVersion stores a state, and lets add refer to it. Only a run that was told to write may.
+// putVersion stores a state, and calls add to put it in the ledger. Only a run that was told to write may send one.
 func (g *Gateway) putVersion(c *call, add func(*ledger.Ledger, ledger.Version) error) error {
 	var info protocol.StateInfo
 	return g.upload(c, upload{
-		allowed: (*ledger.Run).Writing, otherwise: "the run's current step does not write state",
+		allowed: (*ledger.Run).Writing, whyNot: "the run's current step does not write state",
 		receive: func() (ledger.Blob, error) {
 			if err := json.Unmarshal([]byte(c.Header.Get(protocol.HeaderState)), &info); err != nil {
 				return ledger.Blob{}, &refusal{http.StatusBadRequest, "header " + protocol.HeaderState + " does not describe the state"}
@@ -57,7 +57,7 @@ func (g *Gateway) putVersion(c *call, add func(*ledger.Ledger, ledger.Version) e
 // receiveState stores the call's body. A terminating namespace takes no new Secret but lets the ledger be written, so
 // the last state of an apply that it interrupts goes in there.
 func (g *Gateway) receiveState(c *call) (ledger.Blob, error) {
-	head, err := io.ReadAll(io.LimitReader(c.Body, lastResortBytes))
+	head, err := io.ReadAll(io.LimitReader(c.Body, maxInlineStateBytes))
 	if err != nil {
 		return ledger.Blob{}, err
 	}
@@ -65,7 +65,7 @@ func (g *Gateway) receiveState(c *call) (ledger.Blob, error) {
 		return ledger.Blob{}, &refusal{http.StatusBadRequest, "the body is not gzipped"}
 	}
 	blob, err := g.Store.Put(c.Context(), c.key, store.KindState, io.MultiReader(bytes.NewReader(head), c.Body))
-	if apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause) && len(head) < lastResortBytes {
+	if apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause) && len(head) < maxInlineStateBytes {
 		return ledger.Blob{Inline: head, Size: int64(len(head))}, nil
 	}
 	return blob, err
@@ -73,9 +73,9 @@ func (g *Gateway) receiveState(c *call) (ledger.Blob, error) {
 
 // upload is one kind of data that a runner sends.
 type upload struct {
-	// allowed says whether the run may send it now, and otherwise is the refusal if not.
-	allowed   func(*ledger.Run) bool
-	otherwise string
+	// allowed says whether the run may send it now. If not, whyNot is the text of the refusal.
+	allowed func(*ledger.Run) bool
+	whyNot  string
 	// receive stores the body, and refer makes the ledger refer to it or says why not.
 	receive func() (ledger.Blob, error)
 	refer   func(*ledger.Ledger, ledger.Blob) error
@@ -91,9 +91,9 @@ func (g *Gateway) upload(c *call, u upload) error {
 		if err := authorize(c, entry); err != nil || u.allowed(entry.Run) {
 			return err
 		}
-		return &refusal{http.StatusConflict, u.otherwise}
+		return &refusal{http.StatusConflict, u.whyNot}
 	}
-	entry, err := g.authorized(c, g.API)
+	entry, err := g.loadAuthorized(c, g.API)
 	if err == nil {
 		err = check(entry)
 	}
@@ -135,7 +135,7 @@ func (g *Gateway) cannotStore(c *call, cause error) error {
 
 func (g *Gateway) putSource(c *call) error {
 	return g.upload(c, upload{
-		allowed: func(run *ledger.Run) bool { return run.NewDestroyInputs != nil }, otherwise: "the run keeps no copy of its source",
+		allowed: func(run *ledger.Run) bool { return run.NewDestroyInputs != nil }, whyNot: "the run keeps no copy of its source",
 		receive: func() (ledger.Blob, error) {
 			blob, err := g.Store.Put(c.Context(), c.key, store.KindInputs, c.Body)
 			if apierrors.IsForbidden(err) {

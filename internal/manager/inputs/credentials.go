@@ -21,7 +21,7 @@ func withoutCredentials(m ledger.Module, ephemeral []string) ledger.Module {
 		if variable, setsVariable := strings.CutPrefix(v.Name, variablePrefix); setsVariable {
 			return slices.Contains(ephemeral, variable)
 		}
-		return v.Secret && !strings.HasPrefix(v.Name, "TF_CLI_ARGS") // those can set variables too
+		return v.Secret && !strings.HasPrefix(v.Name, "TF_CLI_ARGS") // TF_CLI_ARGS can set variables, so it is intent
 	})
 	m.Backend = slices.DeleteFunc(slices.Clone(m.Backend), func(v ledger.Value) bool { return v.Secret })
 	if remote := m.Source.Remote; remote != nil {

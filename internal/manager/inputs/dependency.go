@@ -25,8 +25,8 @@ func (r *Resolver) Serves(namespace string) bool {
 	return len(r.Namespaces) == 0 || slices.Contains(r.Namespaces, namespace)
 }
 
-// Referenced returns the workspace that a reference of ws names. Of one in another namespace, it does not tell whether it
-// is missing or just not shared.
+// Referenced returns the workspace that a reference of ws names. For another namespace, the obstacle is the same
+// whether the workspace is missing or not shared, so that nobody learns which workspaces exist there.
 func (r *Resolver) Referenced(ctx context.Context, ws *v1alpha1.TerraformWorkspace, ref v1alpha1.WorkspaceReference) (*v1alpha1.TerraformWorkspace, error) {
 	key := client.ObjectKey{Namespace: cmp.Or(ref.Namespace, ws.Namespace), Name: ref.Name}
 	other := &v1alpha1.TerraformWorkspace{}
@@ -45,7 +45,7 @@ func (r *Resolver) Referenced(ctx context.Context, ws *v1alpha1.TerraformWorkspa
 	return nil, waitForDependency("Workspace %s does not exist. Create it, or remove the reference.", ref.Name)
 }
 
-// Dependency is Referenced, with that workspace's ledger.
+// Dependency returns the same workspace as Referenced, and also its ledger.
 func (r *Resolver) Dependency(ctx context.Context, ws *v1alpha1.TerraformWorkspace, ref v1alpha1.WorkspaceReference) (*v1alpha1.TerraformWorkspace, *store.Entry, error) {
 	other, err := r.Referenced(ctx, ws, ref)
 	if err != nil {

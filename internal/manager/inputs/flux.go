@@ -33,7 +33,7 @@ func FluxKind(mapper meta.RESTMapper, kind string) (schema.GroupVersionKind, err
 	return mapping.GroupVersionKind, nil
 }
 
-// Artifact returns that of the workspace's Flux source.
+// Artifact returns what the workspace's Flux source currently offers.
 func (r *Resolver) Artifact(ctx context.Context, ws *v1alpha1.TerraformWorkspace) (*Artifact, error) {
 	ref := ws.Spec.Source.Flux
 	kind, err := FluxKind(r.API.RESTMapper(), ref.Kind)
@@ -48,7 +48,7 @@ func (r *Resolver) Artifact(ctx context.Context, ws *v1alpha1.TerraformWorkspace
 		return nil, err
 	}
 	field := func(name string) string {
-		value, _, _ := unstructured.NestedString(object.Object, "status", "artifact", name) // anything but a string is as good as none
+		value, _, _ := unstructured.NestedString(object.Object, "status", "artifact", name) // a value that is no string counts as missing
 		return value
 	}
 	artifact := &Artifact{URL: field("url"), Revision: ledger.Revision{Name: field("revision"), Pin: field("digest")}}

@@ -1,6 +1,6 @@
 // Package inputs resolves what a workspace refers to: Secrets, ConfigMaps, Flux sources and other workspaces'
-// outputs. It reads only in the workspace's namespace, except for outputs that are shared with it. What stands in the
-// way is a *policy.Obstacle; any other error is the API server's.
+// outputs. It reads only in the workspace's namespace, except for outputs that are shared with it. If an input is
+// missing or invalid, the error is a *policy.Obstacle. Any other error comes from the API server.
 package inputs
 
 import (
@@ -23,7 +23,7 @@ import (
 
 // Resolver resolves inputs.
 type Resolver struct {
-	// API reads Secrets, ConfigMaps and Flux sources, none of which is cached whole.
+	// API reads Secrets, ConfigMaps and Flux sources, because the cache has only their metadata.
 	API client.Client
 	// Workspaces and Ledgers read dependencies.
 	Workspaces, Ledgers client.Reader
@@ -35,7 +35,7 @@ type Resolver struct {
 // Resolved is a workspace's inputs.
 type Resolved struct {
 	Module ledger.Module
-	// Artifact is that of a Flux source.
+	// Artifact is nil unless the source is a Flux source.
 	Artifact *Artifact
 	// IsDestroyCopy is true if the Module is the stored copy of the last applied inputs. Its source is already pinned.
 	IsDestroyCopy bool
@@ -53,7 +53,7 @@ func (r *Resolver) Resolve(ctx context.Context, ws *v1alpha1.TerraformWorkspace,
 			return Resolved{Module: module, IsDestroyCopy: true, workspace: ws}, err
 		}
 	}
-	resolved, err := r.live(ctx, ws)
+	resolved, err := r.readWithoutVariables(ctx, ws)
 	if err == nil {
 		resolved.Module.Variables, resolved.dependencyApplies, err = r.variables(ctx, ws)
 	}
@@ -76,8 +76,8 @@ func (r Resolved) Remote() *source.Remote {
 	}
 }
 
-// live reads the inputs as they are now, except the variables.
-func (r *Resolver) live(ctx context.Context, ws *v1alpha1.TerraformWorkspace) (resolved Resolved, err error) {
+// readWithoutVariables reads the inputs as they are now, except the variables.
+func (r *Resolver) readWithoutVariables(ctx context.Context, ws *v1alpha1.TerraformWorkspace) (resolved Resolved, err error) {
 	spec := ws.Spec
 	m := ledger.Module{
 		Path: string(cmp.Or(spec.Source.Path, ".")), VarFiles: spec.VarFiles, Fallback: jsonValues(spec.Nondeterminism.FallbackVars),
@@ -100,7 +100,7 @@ func (r *Resolver) live(ctx context.Context, ws *v1alpha1.TerraformWorkspace) (r
 }
 
 // destroyCopy returns the stored copy of the inputs. Credentials may have been rotated since, so the environment and the
-// backend's settings are the live ones, as long as those still exist.
+// backend's settings are the current ones, as long as those still exist.
 func (r *Resolver) destroyCopy(ctx context.Context, ws *v1alpha1.TerraformWorkspace, entry *store.Entry) (ledger.Module, error) {
 	m, err := store.Get[ledger.Module](ctx, r.Store, entry.Key, entry.DestroyInputs.Module)
 	if err != nil {
@@ -141,9 +141,9 @@ func (r *Resolver) source(ctx context.Context, ws *v1alpha1.TerraformWorkspace) 
 		}
 	case spec.Git != nil:
 		src.Remote = &ledger.Remote{Kind: string(source.Git), URL: spec.Git.URL, Ref: spec.Git.Ref, Submodules: spec.Git.Submodules == nil || *spec.Git.Submodules}
-		secretRef, src.WatchPaths = spec.Git.SecretRef, texts(spec.Git.WatchPaths)
+		secretRef, src.WatchPaths = spec.Git.SecretRef, pathStrings(spec.Git.WatchPaths)
 		if len(spec.Git.SparseCheckout) > 0 {
-			src.Remote.Sparse = append(texts(spec.Git.SparseCheckout), string(spec.Path))
+			src.Remote.Sparse = append(pathStrings(spec.Git.SparseCheckout), string(spec.Path))
 		}
 	case spec.OCI != nil:
 		src.Remote = &ledger.Remote{Kind: string(source.OCI), URL: spec.OCI.URL, Insecure: spec.OCI.Insecure}
@@ -157,7 +157,7 @@ func (r *Resolver) source(ctx context.Context, ws *v1alpha1.TerraformWorkspace) 
 	return src, err
 }
 
-func texts(paths []v1alpha1.RelativePath) (list []string) {
+func pathStrings(paths []v1alpha1.RelativePath) (list []string) {
 	for _, path := range paths {
 		list = append(list, string(path))
 	}

@@ -16,7 +16,7 @@ import (
 	"github.com/driftsafe/driftsafe/internal/manager/policy"
 )
 
-// The kinds of object that hold keys.
+// The kinds of object that have keys.
 const (
 	Secret    = "Secret"
 	ConfigMap = "ConfigMap"
@@ -113,7 +113,7 @@ func (r *Resolver) keys(ctx context.Context, ws *v1alpha1.TerraformWorkspace, re
 
 func textValues(ref Ref, data map[string][]byte) (values []ledger.Value, err error) {
 	for _, key := range slices.Sorted(maps.Keys(data)) {
-		value, err := text(ref, key, data[key])
+		value, err := textValue(ref, key, data[key])
 		if err != nil {
 			return nil, err
 		}
@@ -122,7 +122,7 @@ func textValues(ref Ref, data map[string][]byte) (values []ledger.Value, err err
 	return values, nil
 }
 
-func text(ref Ref, key string, data []byte) (ledger.Value, error) {
+func textValue(ref Ref, key string, data []byte) (ledger.Value, error) {
 	if !utf8.Valid(data) {
 		return ledger.Value{}, policy.NewObstacle(policy.Missing, v1alpha1.ReasonInputMissing, "Key %s of %s is not UTF-8 text. Save it as UTF-8, or encode it in base64.", key, ref)
 	}
@@ -137,7 +137,8 @@ type envUse struct {
 	optional      bool
 }
 
-// envUses lists the environment in rising order of precedence. The kubelet sets what refers to the pod itself.
+// envUses lists the environment in rising order of precedence. It leaves out the entries that refer to a field of
+// the pod, since the kubelet sets those.
 func envUses(runner v1alpha1.Runner) (uses []envUse) {
 	for _, from := range runner.EnvFrom {
 		if ref := from.SecretRef; ref != nil {
@@ -199,7 +200,7 @@ func (r *Resolver) envValues(ctx context.Context, ws *v1alpha1.TerraformWorkspac
 	if !found {
 		return nil, policy.NewObstacle(policy.Missing, v1alpha1.ReasonInputMissing, "%s has no key %s, which spec.runner.env names. Add it.", use.ref, use.key)
 	}
-	value, err := text(use.ref, use.key, data[use.key])
+	value, err := textValue(use.ref, use.key, data[use.key])
 	if err != nil {
 		return nil, err
 	}

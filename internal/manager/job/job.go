@@ -32,7 +32,7 @@ const (
 	gracePeriod = time.Hour
 )
 
-// Config is the operator's part of a Job.
+// Config has the settings that the manager gives every Job.
 type Config struct {
 	Image      string
 	PullPolicy corev1.PullPolicy
@@ -73,7 +73,7 @@ func labels(ws *v1alpha1.TerraformWorkspace) map[string]string {
 }
 
 // Pod returns the runner's pod, which passes the restricted Pod Security level, with the workspace's podTemplate
-// merged in. The error names what is wrong with that.
+// merged in. The error says what is wrong with the podTemplate.
 func Pod(ws *v1alpha1.TerraformWorkspace, readOnly bool, config Config) (corev1.PodTemplateSpec, error) {
 	runner := ws.Spec.Runner
 	account := runner.ServiceAccountName
@@ -140,7 +140,7 @@ func container(ws *v1alpha1.TerraformWorkspace, config Config) corev1.Container 
 	}
 	// Only the kubelet knows these. All other variables reach the runner through the gateway.
 	for _, env := range ws.Spec.Runner.Env {
-		if from := env.ValueFrom; from != nil && from.SecretKeyRef == nil && from.ConfigMapKeyRef == nil && !reserved(env) {
+		if from := env.ValueFrom; from != nil && from.SecretKeyRef == nil && from.ConfigMapKeyRef == nil && !isReserved(env) {
 			c.Env = append(c.Env, env)
 		}
 	}

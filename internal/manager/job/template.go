@@ -17,7 +17,7 @@ import (
 	"github.com/driftsafe/driftsafe/internal/store"
 )
 
-// customize merges a podTemplate into the pod, and refuses one that would undo what the promises need.
+// customize merges a podTemplate into the pod, and refuses one that could break a promise of docs/architecture.md.
 func customize(base corev1.PodTemplateSpec, patch []byte) (pod corev1.PodTemplateSpec, err error) {
 	merged, err := merge(base, patch)
 	if err != nil {
@@ -53,6 +53,7 @@ func merge(base corev1.PodTemplateSpec, patch []byte) (merged []byte, err error)
 	return strategicpatch.StrategicMergePatch(original, patch, base)
 }
 
+// guard is one thing that a podTemplate must not do. broken is true if it does.
 type guard struct {
 	broken bool
 	what   string
@@ -85,16 +86,16 @@ func guards(base, pod corev1.PodTemplateSpec) []guard {
 		{len(runner.Command) > 0 || len(runner.Args) > 0, "set the runner's command or args"},
 		{runner.LivenessProbe != nil || runner.StartupProbe != nil || runner.ReadinessProbe != nil || runner.Lifecycle != nil,
 			"give the runner probes or lifecycle hooks: they could kill an apply"},
-		{!equality.Semantic.DeepEqual(only(runner.Env, reserved), only(original.Env, reserved)), "set DRIFTSAFE_ variables"},
-		{!equality.Semantic.DeepEqual(only(spec.Volumes, isToken), only(base.Spec.Volumes, isToken)) || slices.ContainsFunc(spec.InitContainers, mountsToken),
+		{!equality.Semantic.DeepEqual(filter(runner.Env, isReserved), filter(original.Env, isReserved)), "set DRIFTSAFE_ variables"},
+		{!equality.Semantic.DeepEqual(filter(spec.Volumes, isToken), filter(base.Spec.Volumes, isToken)) || slices.ContainsFunc(spec.InitContainers, mountsToken),
 			"change or share the volume " + tokenVolume},
 		{slices.ContainsFunc(original.VolumeMounts, shadowsMount), "change driftsafe's volume mounts"},
 	}
 }
 
-func reserved(env corev1.EnvVar) bool { return strings.HasPrefix(env.Name, "DRIFTSAFE_") }
+func isReserved(env corev1.EnvVar) bool { return strings.HasPrefix(env.Name, "DRIFTSAFE_") }
 
-func only[T any](items []T, keep func(T) bool) []T {
+func filter[T any](items []T, keep func(T) bool) []T {
 	return slices.DeleteFunc(slices.Clone(items), func(item T) bool { return !keep(item) })
 }
 

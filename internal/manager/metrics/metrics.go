@@ -74,7 +74,7 @@ func (f *Fleet) Start(ctx context.Context) error {
 		findings.WithLabelValues(string(class))
 		recoveries.WithLabelValues(string(class))
 	}
-	if ctrlmetrics.Registry.Register(f) == nil { // only a second manager in one process is refused
+	if ctrlmetrics.Registry.Register(f) == nil { // this fails only for a second manager in one process, as in tests
 		defer ctrlmetrics.Registry.Unregister(f)
 	}
 	<-ctx.Done()

@@ -10,8 +10,8 @@ import (
 	"github.com/driftsafe/driftsafe/internal/store"
 )
 
-// Queue hands out slots, one for each state and one for each preview. Changes go before checks and previews. Among equals, the namespace that has
-// the fewest slots goes first, and then whoever asked first.
+// Queue hands out slots, one for each state and one for each preview. Changes go before checks and previews.
+// Among equals, the namespace that has the fewest slots goes first, and then whoever asked first.
 type Queue struct {
 	limit, namespaceLimit int
 	wake                  func(store.Key)
@@ -23,17 +23,21 @@ type Queue struct {
 	tickets int
 }
 
+// use says what a slot is used for.
 type use int
 
 const (
+	// busy is the slot of an open run.
 	busy use = iota + 1
+	// idle is the slot of a warm runner.
 	idle
+	// evicted is the slot of a warm runner that was told to give it up.
 	evicted
 )
 
 type ticket struct {
-	number  int
-	routine bool
+	number     int
+	background bool
 }
 
 // New returns a Queue. It calls wake, which must not block, when a state has got its slot or must give it up.
@@ -44,8 +48,8 @@ func New(limit, namespaceLimit int, wake func(store.Key)) *Queue {
 	}
 }
 
-// Admit asks for a slot, and says whether the state has one.
-func (q *Queue) Admit(key store.Key, routine bool) bool {
+// Admit asks for a slot, and says whether the key has one. background is true for a check or a preview.
+func (q *Queue) Admit(key store.Key, background bool) bool {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	if q.slots[key] == busy {
@@ -53,14 +57,14 @@ func (q *Queue) Admit(key store.Key, routine bool) bool {
 	}
 	q.free(key) // a warm runner that the new run cannot use is on its way out
 	t, waits := q.waiting[key]
-	if waits && t.routine == routine {
+	if waits && t.background == background {
 		return false // nothing has changed since the last dispatch
 	}
 	if !waits {
 		q.tickets++
 		t.number = q.tickets
 	}
-	t.routine = routine
+	t.background = background
 	q.waiting[key] = t
 	q.dispatch(key)
 	return q.slots[key] == busy
@@ -115,12 +119,14 @@ func (q *Queue) free(key store.Key) {
 		return
 	}
 	delete(q.slots, key)
-	if q.taken[key.Namespace]--; q.taken[key.Namespace] == 0 {
+	q.taken[key.Namespace]--
+	if q.taken[key.Namespace] == 0 {
 		delete(q.taken, key.Namespace)
 	}
 }
 
-// dispatch fills the free slots, and then evicts a warm runner whose slot would help. The caller needs no waking.
+// dispatch fills the free slots, and then evicts a warm runner whose slot a waiting run could use. It wakes each key
+// that this concerns, except the caller's.
 func (q *Queue) dispatch(caller store.Key) {
 	tell := func(key store.Key) {
 		if key != caller {
@@ -135,7 +141,7 @@ func (q *Queue) dispatch(caller store.Key) {
 		q.take(key, busy)
 		tell(key)
 	}
-	if key, found := q.victim(); found {
+	if key, found := q.runnerToEvict(); found {
 		q.slots[key] = evicted
 		tell(key)
 	}
@@ -143,7 +149,7 @@ func (q *Queue) dispatch(caller store.Key) {
 
 func (q *Queue) next() (best store.Key, found bool) {
 	rank := func(t ticket) int {
-		if t.routine {
+		if t.background {
 			return 1
 		}
 		return 0
@@ -158,8 +164,8 @@ func (q *Queue) next() (best store.Key, found bool) {
 	return best, found
 }
 
-// victim picks one warm runner at a time: releasing its slot dispatches again.
-func (q *Queue) victim() (victim store.Key, found bool) {
+// runnerToEvict picks a warm runner, unless one is being evicted already. Releasing that one's slot dispatches again.
+func (q *Queue) runnerToEvict() (victim store.Key, found bool) {
 	uses := slices.Collect(maps.Values(q.slots))
 	if slices.Contains(uses, evicted) || !slices.Contains(uses, idle) {
 		return store.Key{}, false
