@@ -104,7 +104,7 @@ func (m *model) controllerLooks(inputsKnown bool) {
 	running, waits := phase == ledger.PhaseRunning, isResting(phase)
 	isRejected := m.isRejected()
 	if inputsKnown && current.intent != m.seen.intent && (!running || m.run.applies == 0) {
-		m.seen.inputs, waits, isRejected = current, false, false
+		m.seen.inputs, waits = current, false
 		m.endApprovals()
 		m.startOver()
 		if m.offer != nil {
@@ -112,22 +112,22 @@ func (m *model) controllerLooks(inputsKnown bool) {
 		}
 	}
 	if inputsKnown && current.revision != m.seen.revision && !running {
-		m.seen.revision, waits, isRejected = current.revision, false, false
+		m.seen.revision, waits = current.revision, false
 		m.end(m.approvedApply)
 		m.startOver()
 	}
-	if !running && m.takeRequests(inputsKnown) {
-		isRejected = false
+	if !running {
+		m.takeRequests(inputsKnown)
 	}
 	m.takeApproval(waits)
-	m.takeStops(isRejected || m.isRejected())
+	m.takeStops(isRejected)
 }
 
 // gatewayLooks takes in what the gateway sees before it gives a step.
 func (m *model) gatewayLooks() { m.takeStops(m.isRejected()) }
 
-// takeRequests takes in what waits for the end of a run. It says whether any of that asks for new work.
-func (m *model) takeRequests(inputsKnown bool) (newWork bool) {
+// takeRequests takes in what waits for the end of a run.
+func (m *model) takeRequests(inputsKnown bool) {
 	spec := m.w.ws.Spec
 	settings := fmt.Sprint(spec.Mode, spec.RequireApproval, spec.Drift.Policy, spec.Rules, spec.ApplyWindows, len(spec.Nondeterminism.FallbackVars), spec.Vars)
 	if m.isNew(v1alpha1.RetryAnnotation) || settings != m.seen.settings {
@@ -135,21 +135,18 @@ func (m *model) takeRequests(inputsKnown bool) (newWork bool) {
 		m.lift()
 	}
 	if m.isNew(v1alpha1.UpgradeAnnotation) && m.run.name != "" {
-		newWork = true
 		m.endApprovals()
 		m.lift()
 	}
 	if m.stateReplaced {
 		m.stateReplaced = false
 		m.startOver()
-		newWork = true
 	}
 	if inputsKnown && m.isNew(v1alpha1.OnceAnnotation) {
 		m.endApprovals()
 		m.onceAsked, m.recovering = true, nil
 		m.resetCounts()
 	}
-	return newWork
 }
 
 // takeApproval takes in an approval of the offer. One of a plan that no longer waits is refused, except in the spec

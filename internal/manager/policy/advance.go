@@ -40,7 +40,7 @@ func newReportContext(ws *v1alpha1.TerraformWorkspace, l *ledger.Ledger, facts F
 	if l.Run.Preview != nil {
 		StopIfCancelled(ws, l.Run)
 	} else {
-		takeStopRequests(ws, l, facts.Now)
+		takeStopRequests(ws, l, l.Phase.Unfinished(), facts.Now)
 	}
 	return &reportContext{Facts: facts, ws: ws, l: l, run: l.Run}
 }

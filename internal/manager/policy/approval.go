@@ -101,9 +101,29 @@ func (r *reportContext) sameAsShown() bool {
 		!lacksFields(shown.Outputs, p.Outputs) && exactCoverage.uncovered(shown, p).Empty()
 }
 
-// lacksFields says whether now has fewer fields than before, with no unstable field that could explain it.
+// lacksFields says whether now has fewer fields than before, and lacks one in an attribute where no unstable field
+// could explain that.
 func lacksFields(before, now []plan.Field) bool {
-	return len(now) < len(before) && !slices.ContainsFunc(now, func(f plan.Field) bool { return f.Unstable })
+	if len(now) >= len(before) {
+		return false
+	}
+	present, unstable := map[string]bool{}, map[string]bool{}
+	for _, f := range now {
+		present[f.Path] = true
+		if f.Unstable {
+			unstable[attributeOf(f.Path)] = true
+		}
+	}
+	return slices.ContainsFunc(before, func(f plan.Field) bool { return !present[f.Path] && !f.Unstable && !unstable[attributeOf(f.Path)] })
+}
+
+// attributeOf returns the name of the top-level attribute, or the output, in which a path lies.
+func attributeOf(path string) string {
+	name := strings.TrimPrefix(path, ".")
+	if end := strings.IndexAny(name, ".["); end >= 0 {
+		return name[:end]
+	}
+	return name
 }
 
 // onlyValuesMoved says whether the plan would be the one that was shown or approved, if some values proved unstable.

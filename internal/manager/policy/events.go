@@ -14,6 +14,7 @@ import (
 // is no longer wanted. It also works while the workspace is suspended or has an obstacle, so the phase is always true.
 func TakeEvents(s Snapshot) {
 	l, ws := s.Ledger, s.Workspace
+	earlier := l.Phase.Unfinished()
 	ownRun := l.RunOpen() && l.Run.Workspace == ws.Name
 	switch {
 	case l.RunOpen() && !ownRun, s.StateIsShared && !ownRun:
@@ -40,7 +41,7 @@ func TakeEvents(s Snapshot) {
 		s.takeNewCredentials()
 		s.takeTime()
 	}
-	takeStopRequests(ws, l, s.Now)
+	takeStopRequests(ws, l, earlier, s.Now)
 	if l.RunOpen() {
 		s.stopIfOutdated()
 		s.takeConfirmedStop()
@@ -168,14 +169,14 @@ func (s Snapshot) reconcileRequested() bool {
 }
 
 // takeStopRequests takes in everything by which a person says no. The gateway calls it too, before each step, so that
-// an apply never starts ahead of the controller's seeing a cancel.
-func takeStopRequests(ws *v1alpha1.TerraformWorkspace, l *ledger.Ledger, now time.Time) {
-	work := l.Phase.Unfinished()
-	if a := work.Approval; a != nil && a.Via == ledger.ViaSpec && !a.ApplyStarted && a.PlanID != specApproval(ws) {
+// an apply never starts ahead of the controller's seeing a cancel. earlier is the work from before this look, so
+// that a rejection counts even if something in the same look has ended its plan.
+func takeStopRequests(ws *v1alpha1.TerraformWorkspace, l *ledger.Ledger, earlier ledger.Work, now time.Time) {
+	if a := l.Phase.Unfinished().Approval; a != nil && a.Via == ledger.ViaSpec && !a.ApplyStarted && a.PlanID != specApproval(ws) {
 		move(l, event{name: approvalWithdrawn}, now)
 	}
 	id := strings.TrimSpace(ws.Annotations[v1alpha1.RejectAnnotation])
-	if id != "" && (work.Shown != nil && work.Shown.ID == id || work.Approval != nil && work.Approval.PlanID == id) {
+	if id != "" && (earlier.Shown != nil && earlier.Shown.ID == id || earlier.Approval != nil && earlier.Approval.PlanID == id) {
 		stopWork(ws, l, rejected, now, ledger.Note{Reason: v1alpha1.ReasonRejected, Message: fmt.Sprintf(
 			"Plan %s was rejected. Change the inputs or, to plan the same changes again, run: kubectl driftsafe retry %s", id, ws.Name)})
 	}

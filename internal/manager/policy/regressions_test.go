@@ -2,6 +2,7 @@ package policy
 
 import (
 	"testing"
+	"time"
 
 	"github.com/driftsafe/driftsafe/api/v1alpha1"
 	"github.com/driftsafe/driftsafe/internal/diagnose"
@@ -84,6 +85,37 @@ func TestAnInterruptedReplaceStaysHeldWhileTheModuleDropsItsObject(t *testing.T)
 	s.begin()
 	s.report(planned(plan.Create), stillTracked)
 	s.wantResting(string(diagnose.Interrupted))
+}
+
+func TestAPlanThatDropsAFieldGetsANewIDBesideAnUnstableOne(t *testing.T) {
+	s := newScript(t)
+	s.ws.Spec.RequireApproval = v1alpha1.ApprovalAlways
+	update := func(fields ...plan.Field) protocol.Report {
+		report := planned(plan.Update)
+		report.Plan.Changes[0].Fields = fields
+		return report
+	}
+	token := plan.Field{Path: ".token", After: "new", Unstable: true}
+	s.run(update(plan.Field{Path: ".size", Before: "1", After: "2"}, token))
+	first := s.waitingID()
+	s.run(update(token))
+	if s.waitingID() == first {
+		t.Errorf("both plans have the id %s", first)
+	}
+}
+
+func TestARejectionCountsBesideAnApprovalThatCameTooLate(t *testing.T) {
+	s := newScript(t)
+	s.ws.Spec.ApplyWindows = []v1alpha1.Window{{Start: "05:00", End: "06:00", TimeZone: "UTC"}}
+	s.run(planned(plan.Create))
+	id := s.waitingID()
+	s.now = s.now.Add(3 * time.Hour)
+	s.reconcile()
+	s.annotate(v1alpha1.ApproveAnnotation, id)
+	s.annotate(v1alpha1.RejectAnnotation, id)
+	s.reconcile()
+	s.claim()
+	s.wantResting(v1alpha1.ReasonRejected)
 }
 
 func TestARequestToUnlockOutlastsARunThatFailsFirst(t *testing.T) {
