@@ -17,8 +17,8 @@ type model struct {
 	// seen is the workspace as the manager last had to take it in.
 	seen struct {
 		inputs
-		settings, credentials string
-		annotations           map[string]string
+		uid, settings, credentials string
+		annotations                map[string]string
 	}
 	// stateReplaced is true from a push or an accept until the manager has to take it in.
 	stateReplaced bool
@@ -103,6 +103,10 @@ func (m *model) controllerLooks(inputsKnown bool) {
 	current, phase := w.inputs(), w.phase()
 	running, waits := phase == ledger.PhaseRunning, isResting(phase)
 	isRejected := m.isRejected()
+	if uid := string(w.ws.UID); uid != m.seen.uid {
+		m.seen.uid = uid
+		m.endApprovals()
+	}
 	if inputsKnown && current.intent != m.seen.intent && (!running || m.run.applies == 0) {
 		m.seen.inputs, waits = current, false
 		m.endApprovals()

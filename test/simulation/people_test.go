@@ -7,6 +7,7 @@ import (
 
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/driftsafe/driftsafe/api/v1alpha1"
 )
@@ -38,13 +39,15 @@ var (
 	withdraw      = happening{"removes approvedPlan", 3, (*world).withdraw}
 	reject        = happening{"rejects", 3, func(w *world) string { return w.annotate(v1alpha1.RejectAnnotation, w.someID()) }}
 	cancel        = happening{"cancels", 5, (*world).cancel}
+	askOnce       = happening{"asks for a one-time run", 3, (*world).askOnce}
+	recreate      = happening{"makes the workspace again", 2, (*world).recreate}
 	unlock        = happening{"asks to unlock", 2, (*world).unlock}
 	acceptState   = happening{"accepts the state", 1, (*world).acceptState}
 )
 
 // peopleActions has everything that people do. They only know what the status last showed.
 var peopleActions = []happening{
-	editVariable, revert, approve, approveInSpec, withdraw, reject, cancel, unlock, acceptState,
+	editVariable, revert, approve, approveInSpec, withdraw, reject, cancel, askOnce, recreate, unlock, acceptState,
 	{"commits", 4, (*world).commit},
 	{"changes a setting", 4, (*world).changeSetting},
 	{"changes the mode", 2, func(w *world) string {
@@ -57,10 +60,6 @@ var peopleActions = []happening{
 	}},
 	{"retries", 5, (*world).retry},
 	{"asks to reconcile", 3, func(w *world) string { return w.request(v1alpha1.ReconcileAnnotation) }},
-	{"asks for a one-time run", 3, func(w *world) string {
-		scope := fmt.Sprintf(`{"id": "%d", %q: [%q]}`, w.cloud.newID(), pick(w, "exclude", "target", "replace"), pick(w, addresses[:]...))
-		return w.annotate(v1alpha1.OnceAnnotation, scope)
-	}},
 	{"asks to upgrade", 1, func(w *world) string { return w.request(v1alpha1.UpgradeAnnotation) }},
 	{"pushes a state", 1, (*world).pushState},
 	{"asks for a preview", 2, func(w *world) string {
@@ -81,9 +80,11 @@ var peopleActions = []happening{
 func (w *world) reactions() []happening {
 	switch status := w.ws.Status; {
 	case status.Approval != nil && status.Phase == "AwaitingWindow":
-		return []happening{withdraw, withdraw, cancel, reject, revert}
+		return []happening{withdraw, withdraw, cancel, reject, revert, recreate}
 	case status.Approval != nil && w.chance(25):
 		return []happening{withdraw, cancel, reject, revert}
+	case w.readyReason() == v1alpha1.ReasonCancelled, w.readyReason() == v1alpha1.ReasonRejected:
+		return []happening{askOnce, approve, editVariable}
 	case status.Approval == nil && status.Plan != nil:
 		return []happening{approve, approve, approve, approveInSpec, approveInSpec, approveInSpec, reject}
 	case status.Lock != nil:
@@ -209,6 +210,20 @@ func (w *world) withdraw() string {
 
 func (w *world) cancel() string {
 	return w.annotate(v1alpha1.CancelAnnotation, fmt.Sprint(w.ws.Status.LastRun, " ", w.cloud.newID()))
+}
+
+func (w *world) askOnce() string {
+	scope := fmt.Sprintf(`{"id": "%d", %q: [%q]}`, w.cloud.newID(), pick(w, "exclude", "target", "replace"), pick(w, addresses[:]...))
+	return w.annotate(v1alpha1.OnceAnnotation, scope)
+}
+
+// recreate puts a copy of the workspace in its place, as a restore does. The ledger stays.
+func (w *world) recreate() string {
+	if w.ws.DeletionTimestamp != nil {
+		return impossible
+	}
+	w.ws.UID, w.ws.Status = types.UID(fmt.Sprint("uid-", w.cloud.newID())), v1alpha1.WorkspaceStatus{}
+	return string(w.ws.UID)
 }
 
 // retry also confirms that a machine which does not answer is off, so the person first makes sure of that.

@@ -11,7 +11,7 @@ import (
 
 var (
 	seed     = flag.Uint64("seed", 1, "the seed of all lives")
-	steps    = flag.Int("steps", 120_000, "how many steps to simulate, at least")
+	steps    = flag.Int("steps", 140_000, "how many steps to simulate, at least")
 	onlyLife = flag.Int("life", -1, "play only this life, and print its whole trace")
 )
 

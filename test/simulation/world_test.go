@@ -87,7 +87,7 @@ func newWorld(seed, life uint64) *world {
 	w.ledger.DigestKey = []byte("the same key in every life")
 	w.backend = pick(w, ledger.Backend{Type: "managed"}, ledger.Backend{Type: "s3", Digest: "bucket"})
 	w.ws = &v1alpha1.TerraformWorkspace{
-		ObjectMeta: metav1.ObjectMeta{Namespace: "team", Name: "app", Generation: 1, Annotations: map[string]string{}},
+		ObjectMeta: metav1.ObjectMeta{Namespace: "team", Name: "app", UID: "first", Generation: 1, Annotations: map[string]string{}},
 		Spec: v1alpha1.WorkspaceSpec{
 			Mode: v1alpha1.ModeApply, RequireApproval: pick(w, approvalPolicies...),
 			Drift:          v1alpha1.Drift{Interval: metav1.Duration{Duration: time.Hour}, Policy: pick(w, driftPolicies...)},
