@@ -140,6 +140,8 @@ type Seen struct {
 	Owner string `json:"owner,omitempty"`
 	// Credentials is a digest of the values that are credentials.
 	Credentials string `json:"credentials,omitempty"`
+	// StopVersion is the workspace's resourceVersion when the last cancel or rejection was taken in.
+	StopVersion string `json:"stopVersion,omitempty"`
 }
 
 // Requests has the values of a workspace's request annotations.

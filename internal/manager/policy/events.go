@@ -6,6 +6,8 @@ import (
 	"strings"
 	"time"
 
+	"k8s.io/apimachinery/pkg/util/resourceversion"
+
 	"github.com/driftsafe/driftsafe/api/v1alpha1"
 	"github.com/driftsafe/driftsafe/internal/ledger"
 )
@@ -53,6 +55,7 @@ func (s Snapshot) move(name ledger.Event) { move(s.Ledger, event{name: name}, s.
 func (s Snapshot) takeNewOwner() {
 	l, owner := s.Ledger, string(s.Workspace.UID)
 	if l.Seen.Owner != "" && l.Seen.Owner != owner {
+		l.Seen.StopVersion = "" // it may be from another cluster
 		s.move(newOwner)
 	}
 	l.Seen.Owner = owner
@@ -120,12 +123,13 @@ func (s Snapshot) takeRequests() {
 		l.Pushed = false
 		s.move(stateReplaced)
 	}
-	if consumeRequest(asked.Retry, &l.Handled.Retry) {
+	isCurrent := !predatesLastStop(s.Workspace, l)
+	if isCurrent && consumeRequest(asked.Retry, &l.Handled.Retry) {
 		s.move(retryRequested)
 	}
 	// A request that does not parse shows as an obstacle. One made while the inputs are unknown waits, or new intent
 	// could drop it a moment later.
-	if asked.Once != l.Handled.Once && s.inputsKnown() {
+	if isCurrent && asked.Once != l.Handled.Once && s.inputsKnown() {
 		if scope, err := parseScope(asked.Once); err == nil {
 			l.Handled.Once = asked.Once
 			move(l, event{name: onceRequested, scope: scope}, s.Now)
@@ -182,7 +186,7 @@ func takeStopRequests(ws *v1alpha1.TerraformWorkspace, l *ledger.Ledger, earlier
 	}
 	name := cancelledRun(ws)
 	isOurs := name != "" && (name == l.LastRun || l.Run != nil && name == l.Run.Continues)
-	if !isOurs || !consumeRequest(requestsOf(ws).Cancel, &l.Handled.Cancel) {
+	if !isOurs || predatesLastStop(ws, l) || !consumeRequest(requestsOf(ws).Cancel, &l.Handled.Cancel) {
 		return
 	}
 	if l.RunOpen() && l.Run.Name == name {
@@ -197,10 +201,20 @@ func stopWork(ws *v1alpha1.TerraformWorkspace, l *ledger.Ledger, name ledger.Eve
 	if _, applies := findTransition(name, l.Phase.Name()); !applies {
 		return
 	}
-	asked := requestsOf(ws)
-	consumeRequest(asked.Retry, &l.Handled.Retry)
-	consumeRequest(asked.Once, &l.Handled.Once)
+	if !predatesLastStop(ws, l) {
+		asked := requestsOf(ws)
+		consumeRequest(asked.Retry, &l.Handled.Retry)
+		consumeRequest(asked.Once, &l.Handled.Once)
+		l.Seen.StopVersion = ws.ResourceVersion
+	}
 	move(l, event{name: name, pause: &ledger.Pause{Kind: ledger.PauseStopped, Note: note, Sticky: true}}, now)
+}
+
+// predatesLastStop says whether this copy of the workspace is older than the one with the last cancel or rejection. The
+// controller's cache can lag behind the gateway, and the requests in such a copy would look like new ones.
+func predatesLastStop(ws *v1alpha1.TerraformWorkspace, l *ledger.Ledger) bool {
+	order, err := resourceversion.CompareResourceVersion(ws.ResourceVersion, l.Seen.StopVersion)
+	return err == nil && order < 0 // with no stop yet, there is no version to compare with
 }
 
 // cancelledRun returns the name of the run that the workspace asks to cancel. Text after a space only makes the

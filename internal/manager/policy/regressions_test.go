@@ -118,6 +118,25 @@ func TestARejectionCountsBesideAnApprovalThatCameTooLate(t *testing.T) {
 	s.wantResting(v1alpha1.ReasonRejected)
 }
 
+func TestAnOldRetryInTheControllersCacheDoesNotLiftACancel(t *testing.T) {
+	s := newScript(t)
+	s.annotate(v1alpha1.RetryAnnotation, "first")
+	s.ws.ResourceVersion = "9"
+	s.begin()
+	cached := s.ws.DeepCopy()
+	s.annotate(v1alpha1.RetryAnnotation, "second")
+	s.annotate(v1alpha1.CancelAnnotation, s.l.LastRun)
+	s.ws.ResourceVersion = "11"
+	s.report(planned(plan.Create))
+	s.reconcileAs(cached)
+	s.wantResting(v1alpha1.ReasonCancelled)
+
+	s.annotate(v1alpha1.RetryAnnotation, "third")
+	s.ws.ResourceVersion = "12"
+	s.run(planned(plan.Create))
+	s.wantApplying()
+}
+
 func TestARequestToUnlockOutlastsARunThatFailsFirst(t *testing.T) {
 	s := newScript(t)
 	locked := failed(protocol.Failure{Kind: protocol.FailedLocked, Lock: &diagnose.Lock{ID: "lock-1", Who: "ada@laptop"}})
