@@ -33,6 +33,10 @@ func (w *world) snapshot(l *ledger.Ledger, obstacle *policy.Obstacle) policy.Sna
 
 // reconcile does what the workspace controller does.
 func (w *world) reconcile() {
+	if current := w.ws.ObjectMeta; w.cached != nil {
+		w.ws.ObjectMeta = *w.cached
+		defer func() { w.ws.ObjectMeta = current }()
+	}
 	var obstacle *policy.Obstacle
 	if w.ws.DeletionTimestamp != nil {
 		var decision policy.Deletion
@@ -71,6 +75,14 @@ func (w *world) reconcile() {
 		w.failf("promise 8: a settled workspace was written, although nothing happened and no check was due")
 	}
 	w.changed = !bytes.Equal(storedBefore, w.stored)
+}
+
+// updateCache lets the workspace controller see the workspace as the gateway does, which reads the API server.
+func (w *world) updateCache() {
+	if w.cached != nil {
+		w.logf("controller: its cache catches up")
+		w.cached, w.changed = nil, true
+	}
 }
 
 func (w *world) openPreview(s policy.Snapshot) {

@@ -38,6 +38,7 @@ var worldEvents = []happening{
 	{"Secrets are unwritable", 2, func(w *world) string { return w.toggle(&w.secretsUnwritable) }},
 	{"pods cannot start", 1, func(w *world) string { return w.toggle(&w.podsCannotStart) }},
 	{"the manager restarts", 2, func(w *world) string {
+		w.updateCache()
 		w.leaderSince, w.sourceUnanswered = w.now, true
 		return ""
 	}},
@@ -61,6 +62,7 @@ var worldEvents = []happening{
 		}
 	})},
 	{"the runner's node falls silent", 2, onRunner(func(w *world, r *runner) {
+		w.updateCache()
 		w.reconcile() // Kubernetes takes most of a minute to notice, so the controller has caught up by then
 		r.silentSince = w.now
 	})},

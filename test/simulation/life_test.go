@@ -87,6 +87,8 @@ func (w *world) stepSomeActor(lag int) {
 	switch {
 	case w.sourceUnanswered && w.chance(30):
 		w.sourceUnanswered, w.changed = false, true
+	case w.cached != nil && w.chance(7):
+		w.updateCache()
 	case w.job != nil && w.job.silent() && w.chance(8):
 		w.endSilence(w.job)
 	case w.chance(2):

@@ -28,6 +28,19 @@ func (m *model) checkOpenedRun(run *ledger.Run) {
 	}
 }
 
+// checkApprovalEndsInTheOpen checks that no approval just disappears: a transition says that it has ended.
+func (m *model) checkApprovalEndsInTheOpen(transitions []ledger.Transition) {
+	before := m.storedApproval
+	m.storedApproval = ""
+	if approval := m.w.ledger.Phase.Unfinished().Approval; approval != nil {
+		m.storedApproval = approval.PlanID
+	}
+	endsIt := func(t ledger.Transition) bool { return t.EndedApproval == before }
+	if before != "" && before != m.storedApproval && !slices.ContainsFunc(transitions, endsIt) {
+		m.w.failf("promise 1: the approval of %s is gone, and is not recorded as used", before)
+	}
+}
+
 // countRetries checks promise 3 whenever a run that may write has ended.
 func (m *model) countRetries(t ledger.Transition) {
 	switch {

@@ -18,7 +18,8 @@ type model struct {
 	seen struct {
 		inputs
 		uid, settings, credentials string
-		annotations                map[string]string
+		// requests has the values of annotations. People never use one twice.
+		requests map[string]bool
 	}
 	// stateReplaced is true from a push or an accept until the manager has to take it in.
 	stateReplaced bool
@@ -26,6 +27,8 @@ type model struct {
 	// offer is the last plan that waited with an id, until that id ends. approvedApply is the offer whose apply has begun.
 	offer, approvedApply *offer
 	endedIDs             map[string]bool
+	// storedApproval is the plan id of the approval that the ledger had when it was last saved.
+	storedApproval string
 	// stopped is true from a cancel or a rejection until something lifts it. A later one-time run may go around it.
 	stopped, onceAsked bool
 	askedToUnlock      map[string]bool
@@ -82,7 +85,7 @@ func newModel(w *world) *model {
 		w: w, endedIDs: map[string]bool{}, askedToUnlock: map[string]bool{},
 		untracked: map[string]int{}, leftTainted: map[int]bool{}, disturbed: map[string]bool{},
 	}
-	m.seen.annotations = map[string]string{}
+	m.seen.requests = map[string]bool{}
 	return m
 }
 
@@ -92,9 +95,10 @@ func isResting(phase ledger.PhaseName) bool {
 
 // isNew says whether an annotation has a value that the manager has not had to take in, and notes that it now has.
 func (m *model) isNew(annotation string) bool {
-	before := m.seen.annotations[annotation]
-	m.seen.annotations[annotation] = m.w.ws.Annotations[annotation]
-	return before != m.seen.annotations[annotation]
+	value := m.w.ws.Annotations[annotation]
+	isNew := value != "" && !m.seen.requests[value]
+	m.seen.requests[value] = true
+	return isNew
 }
 
 // controllerLooks takes in what the workspace controller is about to see.
@@ -241,6 +245,7 @@ func (m *model) ledgerSaved(transitions []ledger.Transition) {
 		}
 		m.countRetries(t)
 	}
+	m.checkApprovalEndsInTheOpen(transitions)
 	phase, waiting := m.w.phase(), l.WaitingPlan()
 	if phase != ledger.PhaseSettled && !isResting(phase) {
 		return

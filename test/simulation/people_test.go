@@ -70,7 +70,7 @@ var peopleActions = []happening{
 		if w.ws.DeletionTimestamp != nil || w.totals.steps < busySteps/2 {
 			return impossible
 		}
-		w.ws.Generation++
+		w.editSpec()
 		w.ws.DeletionTimestamp = &metav1.Time{Time: w.now}
 		return ""
 	}},
@@ -98,6 +98,7 @@ func (w *world) reactions() []happening {
 }
 
 func (w *world) editSpec() *v1alpha1.WorkspaceSpec {
+	w.updateCache()
 	w.ws.Generation++
 	return &w.ws.Spec
 }
@@ -106,7 +107,11 @@ func (w *world) annotate(key, value string) string {
 	if value == "" {
 		return impossible
 	}
-	w.ws.Annotations[key] = value
+	if w.cacheLags && w.cached == nil && w.chance(50) {
+		w.logf("controller: its cache falls behind")
+		w.cached = w.ws.ObjectMeta.DeepCopy()
+	}
+	w.ws.Annotations[key], w.ws.ResourceVersion = value, strconv.Itoa(w.cloud.newID())
 	return value
 }
 
@@ -222,6 +227,7 @@ func (w *world) recreate() string {
 	if w.ws.DeletionTimestamp != nil {
 		return impossible
 	}
+	w.updateCache()
 	w.ws.UID, w.ws.Status = types.UID(fmt.Sprint("uid-", w.cloud.newID())), v1alpha1.WorkspaceStatus{}
 	return string(w.ws.UID)
 }

@@ -24,6 +24,7 @@ func (w *world) comeToRest() {
 			w.endSilence(r)
 		}
 	}
+	w.updateCache()
 	w.changed = true
 	w.runUntilIdle(2)
 }

@@ -24,7 +24,7 @@ const (
 // faults are the troubles that last until they are mended.
 type faults struct {
 	inputMissing, sourceUnanswered, dependencyNotReady bool
-	secretsUnwritable, podsCannotStart                 bool
+	secretsUnwritable, podsCannotStart, cacheLags      bool
 	refusesCredentials                                 refusal
 	// planFailures and changeFailures are percentages. A change that fails has one of the mishaps.
 	planFailures, changeFailures int
@@ -57,6 +57,8 @@ type world struct {
 	stored []byte
 	plans  map[string]storedPlan
 
+	// cached is the workspace's metadata in the workspace controller's cache, or nil if that is current.
+	cached      *metav1.ObjectMeta
 	leaderSince time.Time
 	// changed is true if the workspace controller has been woken. wake and superviseAt are when the two controllers
 	// asked to look again.
@@ -97,7 +99,7 @@ func newWorld(seed, life uint64) *world {
 	if w.chance(25) {
 		w.ws.Spec.ApplyWindows = windows
 	}
-	w.variablesInSpec = w.chance(50)
+	w.variablesInSpec, w.cacheLags = w.chance(50), w.chance(30)
 	w.setVariables(intent{blocks: [...]block{{present: true}, {present: w.chance(50)}, {present: w.chance(50)}}})
 	w.planFailures, w.changeFailures = pick(w, 0, 0, 5, 25), pick(w, 0, 10, 30, 90)
 	w.mishaps = pick(w, mishaps, mishaps, []mishap{pick(w, mishaps...)}, []mishap{throttled, pick(w, mishaps...)})
