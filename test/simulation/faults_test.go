@@ -62,6 +62,9 @@ var worldEvents = []happening{
 		}
 	})},
 	{"the runner's node falls silent", 2, onRunner(func(w *world, r *runner) {
+		if r.silent() {
+			return
+		}
 		w.updateCache()
 		w.reconcile() // Kubernetes takes most of a minute to notice, so the controller has caught up by then
 		r.silentSince = w.now

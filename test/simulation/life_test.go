@@ -91,7 +91,7 @@ func (w *world) stepSomeActor(lag int) {
 		w.updateCache()
 	case w.job != nil && w.job.silent() && w.chance(8):
 		w.endSilence(w.job)
-	case w.chance(2):
+	case w.chance(3):
 		w.mendSomeFault()
 	case w.chance(2):
 		w.now = w.now.Add(pick(w, time.Minute, 20*time.Minute, 3*time.Hour))

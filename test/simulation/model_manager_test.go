@@ -28,8 +28,8 @@ func (m *model) checkOpenedRun(run *ledger.Run) {
 	}
 }
 
-// checkApprovalEndsInTheOpen checks that no approval just disappears: a transition says that it has ended.
-func (m *model) checkApprovalEndsInTheOpen(transitions []ledger.Transition) {
+// checkEndOfApproval checks that no approval just disappears: a transition says that it has ended.
+func (m *model) checkEndOfApproval(transitions []ledger.Transition) {
 	before := m.storedApproval
 	m.storedApproval = ""
 	if approval := m.w.ledger.Phase.Unfinished().Approval; approval != nil {

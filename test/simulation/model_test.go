@@ -245,7 +245,7 @@ func (m *model) ledgerSaved(transitions []ledger.Transition) {
 		}
 		m.countRetries(t)
 	}
-	m.checkApprovalEndsInTheOpen(transitions)
+	m.checkEndOfApproval(transitions)
 	phase, waiting := m.w.phase(), l.WaitingPlan()
 	if phase != ledger.PhaseSettled && !isResting(phase) {
 		return
