@@ -10,15 +10,18 @@ import (
 	"github.com/driftsafe/driftsafe/internal/protocol"
 )
 
+// rotate is also a person's reaction to a run that lacks credentials. The new ones are not always better.
+var rotate = happening{"credentials rotate", 8, func(w *world) string {
+	w.credentials++
+	if w.chance(40) {
+		w.refusesCredentials = refusesNone
+	}
+	return ""
+}}
+
 // worldEvents has everything that happens without a person's asking.
 var worldEvents = []happening{
-	{"credentials rotate", 8, func(w *world) string {
-		w.credentials++
-		if w.chance(40) {
-			w.refusesCredentials = refusesNone
-		}
-		return ""
-	}},
+	rotate,
 	{"the cloud refuses the credentials", 3, func(w *world) string {
 		w.refusesCredentials = pick(w, refusesWrites, refusesAll)
 		return ""

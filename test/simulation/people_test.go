@@ -79,6 +79,10 @@ var peopleActions = []happening{
 // reactions lists what a person is likely to do about the status.
 func (w *world) reactions() []happening {
 	switch status := w.ws.Status; {
+	case w.refusesCredentials != refusesNone && w.readyReason() == v1alpha1.ReasonRetrying:
+		return []happening{rotate}
+	case status.Approval != nil && status.Approval.Plan == w.ws.Spec.ApprovedPlan && w.chance(50):
+		return []happening{withdraw}
 	case status.Approval != nil && status.Phase == "AwaitingWindow":
 		return []happening{withdraw, withdraw, cancel, reject, revert, recreate}
 	case status.Approval != nil && w.chance(25):

@@ -96,7 +96,7 @@ func newWorld(seed, life uint64) *world {
 			DeletionPolicy: pick(w, v1alpha1.DeletionDestroy, v1alpha1.DeletionDestroy, v1alpha1.DeletionOrphan),
 		},
 	}
-	if w.chance(25) {
+	if w.chance(40) {
 		w.ws.Spec.ApplyWindows = windows
 	}
 	w.variablesInSpec, w.cacheLags = w.chance(50), w.chance(30)
