@@ -157,6 +157,10 @@ func (r *WorkspaceReconciler) setPodKeys(ctx context.Context, snapshot *policy.S
 	if err != nil {
 		return err
 	}
+	configMaps, err := r.Resolver.PodConfigMaps(ctx, ws)
+	if err != nil {
+		return err
+	}
 	for readOnly, key := range map[bool]*string{false: &snapshot.PodKey, true: &snapshot.ReadOnlyPodKey} {
 		pod, err := job.Pod(ws, readOnly, config)
 		if err != nil {
@@ -164,10 +168,11 @@ func (r *WorkspaceReconciler) setPodKeys(ctx context.Context, snapshot *policy.S
 		}
 		podJSON, podErr := json.Marshal(pod)
 		envJSON, envErr := json.Marshal(env)
-		if err := errors.Join(podErr, envErr); err != nil {
+		configMapsJSON, configMapsErr := json.Marshal(configMaps)
+		if err := errors.Join(podErr, envErr, configMapsErr); err != nil {
 			return err
 		}
-		parts := []string{string(podJSON), string(envJSON)}
+		parts := []string{string(podJSON), string(envJSON), string(configMapsJSON)}
 		for _, name := range job.Secrets(pod.Spec) {
 			secret := metadataOf(inputs.Secret)
 			if err := r.Cache.Get(ctx, client.ObjectKey{Namespace: ws.Namespace, Name: name}, secret); client.IgnoreNotFound(err) != nil {

@@ -106,7 +106,11 @@ func (g *Gateway) assign(c *call, bind func(*store.Entry) error) error {
 		}
 		var claim policy.Claim
 		if err == nil {
-			claim = policy.Claim{Digests: resolved.Digests(entry.DigestKey, entry.DigestRule), Environment: resolved.Environment(entry.DigestKey)}
+			configMaps, err := g.Resolver.PodConfigMaps(c.Context(), ws)
+			if err != nil {
+				return nil, err
+			}
+			claim = policy.Claim{Digests: resolved.Digests(entry.DigestKey, entry.DigestRule), Environment: resolved.Environment(entry.DigestKey, configMaps)}
 		}
 		assignment = protocol.Assignment{Run: run.Name, Step: wireStep(policy.Begin(ws, entry.Ledger, claim, time.Now()))}
 		if !entry.RunOpen() {

@@ -48,18 +48,20 @@ func (r Resolved) Digests(key []byte, rule ledger.DigestRule) policy.Digests {
 }
 
 // Environment returns a digest of where a run's providers and backend point, as far as that is not a credential.
-func (r Resolved) Environment(key []byte) string {
+func (r Resolved) Environment(key []byte, podConfigMaps PodConfigMaps) string {
 	spec, module := r.workspace.Spec, withoutCredentials(r.Module, nil)
 	return digestOf(key, struct {
 		Env, Backend                  []ledger.Value
 		References                    []string
 		Engine, ServiceAccount, Image string
 		Pod                           corev1.PodTemplateSpec
+		PodConfigMaps                 PodConfigMaps `json:",omitempty"`
 	}{
 		// The runner's digest has the variables that the module really uses.
 		Env:     slices.DeleteFunc(module.Env, func(v ledger.Value) bool { return strings.HasPrefix(v.Name, variablePrefix) }),
 		Backend: module.Backend, References: referencesOf(r.workspace),
 		Engine: spec.Engine.Name, ServiceAccount: spec.Runner.ServiceAccountName, Image: spec.Runner.Image, Pod: podWithoutScheduling(spec.Runner),
+		PodConfigMaps: podConfigMaps,
 	})
 }
 

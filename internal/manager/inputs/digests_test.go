@@ -114,7 +114,7 @@ func TestWhichDigestsAChangeMoves(t *testing.T) {
 			a, b := before.Digests(digestKey, tokenIsEphemeral), after.Digests(digestKey, tokenIsEphemeral)
 			got := moved{
 				intent: a.Intent != b.Intent, credentials: a.Intent == b.Intent && a.Credentials != b.Credentials,
-				environment: before.Environment(digestKey) != after.Environment(digestKey), dependencies: a.Dependencies != b.Dependencies,
+				environment: before.Environment(digestKey, PodConfigMaps{}) != after.Environment(digestKey, PodConfigMaps{}), dependencies: a.Dependencies != b.Dependencies,
 			}
 			if got != c.want {
 				t.Errorf("got %+v, want %+v", got, c.want)
@@ -139,7 +139,7 @@ func TestStoredDigestsNeverChange(t *testing.T) {
 			t.Errorf("by rule %+v: got %+v, want %+v", c.rule, got, c.want)
 		}
 	}
-	if got, want := resolved.Environment(digestKey), "184e52d22e77809525ac44fc"; got != want {
+	if got, want := resolved.Environment(digestKey, PodConfigMaps{}), "184e52d22e77809525ac44fc"; got != want {
 		t.Errorf("the environment's digest is %s, want %s", got, want)
 	}
 }
@@ -147,7 +147,7 @@ func TestStoredDigestsNeverChange(t *testing.T) {
 func TestDigestsLeaveTheInputsAsTheyAre(t *testing.T) {
 	resolved := newFixture().mustResolve(t)
 	resolved.Digests(digestKey, tokenIsEphemeral)
-	resolved.Environment(digestKey)
+	resolved.Environment(digestKey, PodConfigMaps{})
 	if want := newFixture().mustResolve(t).Module; !reflect.DeepEqual(resolved.Module, want) {
 		t.Errorf("got %+v, want %+v", resolved.Module, want)
 	}
