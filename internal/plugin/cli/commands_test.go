@@ -169,6 +169,7 @@ func TestCancelRetryAndOneTimeRuns(t *testing.T) {
 	u.run("retry", "app", "--wait")
 
 	u.fails("reconcile", "app", "--target", "fake_object").says("is no address")
+	u.start("reconcile", "app", "--replace", "fake_object.typo", "--wait").exits(cli.ExitStopped).says("no resource to replace at fake_object.typo")
 	u.start("reconcile", "app", "--replace", "fake_object.b", "--wait").exits(cli.ExitPending)
 	if spec := w.LastRun().Spec; spec.Trigger != v1alpha1.TriggerOnce || spec.Scope.Replace[0] != "fake_object.b" {
 		t.Errorf("got the run %+v", spec)

@@ -76,7 +76,14 @@ func (a *app) follow(waiting context.Context, request *operate.Request) error {
 	}
 	s := operate.Summarize(ws)
 	a.printHeadline(s)
-	if request.Stops() {
+	shortfall, err := a.client.Shortfall(waiting, request)
+	switch {
+	case err != nil:
+		return a.timedOut(waiting, err)
+	case shortfall != "":
+		a.out.printf("%s\n", shortfall)
+		return exit(ExitStopped)
+	case request.Stops():
 		return nil
 	}
 	drifted := meta.FindStatusCondition(ws.Status.Conditions, v1alpha1.ConditionDrifted)

@@ -39,7 +39,7 @@ func (c *Client) Cancel(ctx context.Context, ws *v1alpha1.TerraformWorkspace) (*
 	if err != nil {
 		return nil, err
 	}
-	return &Request{Workspace: after, answered: answered, stops: true, run: name}, nil
+	return &Request{Workspace: after, answered: answered, stops: true, run: name, cancelsOpenRun: own >= 0}, nil
 }
 
 // runFollows says whether a run that may apply is open, or will start without a person.

@@ -33,6 +33,10 @@ type Request struct {
 	stops bool
 	// run is the run to follow, if that is not the workspace's last.
 	run string
+	// cancelsOpenRun is true if that run was open when it was cancelled.
+	cancelsOpenRun bool
+	// onceID is the id of the scope of the one-time run that was asked for.
+	onceID string
 }
 
 // observed is answered by a status that describes the spec of ws.
@@ -111,7 +115,12 @@ func (c *Client) RunOnce(ctx context.Context, ws *v1alpha1.TerraformWorkspace, s
 	if err != nil {
 		return nil, err
 	}
-	return c.ask(ctx, ws, map[string]string{v1alpha1.OnceAnnotation: string(value)})
+	request, err := c.ask(ctx, ws, map[string]string{v1alpha1.OnceAnnotation: string(value)})
+	if err != nil {
+		return nil, err
+	}
+	request.onceID = scope.ID
+	return request, nil
 }
 
 // Retry resets the retry counts and tries again.

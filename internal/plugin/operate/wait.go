@@ -51,6 +51,27 @@ func (c *Client) Wait(ctx context.Context, r *Request, report func(string)) (*v1
 	return ws, err
 }
 
+// Shortfall says how a request that Wait has followed did not get its way, where the workspace's status does not show
+// that. Otherwise it returns "".
+func (c *Client) Shortfall(ctx context.Context, r *Request) (string, error) {
+	if !r.cancelsOpenRun && r.onceID == "" {
+		return "", nil
+	}
+	runs, err := c.Runs(ctx, r.Workspace.Namespace, r.Workspace.Name)
+	for _, run := range runs { // the newest is first
+		switch scope := run.Spec.Scope; {
+		case r.cancelsOpenRun && run.Name == r.run && run.Status.Outcome == v1alpha1.OutcomeApplied:
+			return fmt.Sprintf("The cancel came too late: run %s applied its whole plan.", run.Name), nil
+		case r.onceID == "" || scope == nil || scope.ID != r.onceID:
+		case run.Status.Outcome == v1alpha1.OutcomeFailed:
+			return fmt.Sprintf("The one-time run %s failed. %s", run.Name, run.Status.Message), nil
+		default:
+			return "", nil
+		}
+	}
+	return "", err
+}
+
 // DescribeProgress says in one line what an open run is doing.
 func DescribeProgress(run *v1alpha1.WorkspaceRun) string {
 	line := run.Name + ": " + cmp.Or(run.Status.Phase, v1alpha1.ReasonQueued)
