@@ -14,13 +14,14 @@ import (
 	sc "github.com/driftsafe/driftsafe/test/scenario"
 )
 
-// A waiting plan may get a new id in the upgrade, but the id that status shows must be the one that applies it.
+// A waiting plan gets a new id from the first check after the upgrade, and that id applies it.
 func awaitingApproval(f *fixture) {
 	w := f.createSettled(sc.RequireApproval(api.ApprovalDestructive))
 	w.Update(sc.Var("zone", "west"))
 	before := w.WaitPlan()
 
 	f.upgrade()
+	f.Eventually("the plan has a new id", func() bool { return w.WaitPlan().ID != before.ID })
 	f.waitAtRest(w)
 	plan := w.WaitPlan()
 	sc.Equal(f, "the reason", sc.Ready(w.Get()).Reason, api.ReasonAwaitingApproval)
