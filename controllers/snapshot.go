@@ -62,7 +62,7 @@ func (r *WorkspaceReconciler) resolve(ctx context.Context, snapshot *policy.Snap
 	if err != nil {
 		return resolved, err
 	}
-	digests := policy.UpdateDigestRule(entry.Ledger, func(rule ledger.DigestRule) policy.Digests { return resolved.Digests(entry.DigestKey, rule) })
+	digests := policy.UpdateDigestRule(ws, entry.Ledger, func(rule ledger.DigestRule) policy.Digests { return resolved.Digests(entry.DigestKey, rule) })
 	current := ledger.Inputs{Digest: digests.Intent, Dependencies: digests.Dependencies}
 	remote := resolved.Remote()
 	if remote == nil {

@@ -68,6 +68,9 @@ type Ledger struct {
 	Watch         Watch          `json:"watch,omitzero"`
 	DestroyInputs *DestroyInputs `json:"destroyInputs,omitempty"`
 
+	// RejectedPlan is the last plan that a person rejected, until the workspace is in sync again.
+	RejectedPlan Blob `json:"rejectedPlan,omitzero"`
+
 	Allowed  *AllowedPlan `json:"allowed,omitempty"`
 	Journal  *Journal     `json:"journal,omitempty"`
 	Holds    []Hold       `json:"holds,omitempty"`
@@ -92,7 +95,7 @@ func (l *Ledger) Leased() bool { return l.Phase.Name() == PhaseRunning }
 
 // Blobs lists all the data outside the ledger that it refers to.
 func (l *Ledger) Blobs() []Blob {
-	blobs := []Blob{l.Outputs.Blob}
+	blobs := []Blob{l.Outputs.Blob, l.RejectedPlan}
 	for _, v := range l.Versions {
 		blobs = append(blobs, v.Blob)
 	}
@@ -125,6 +128,9 @@ type Blob struct {
 	Inline []byte `json:"inline,omitempty"`
 }
 
+// IsZero says whether the blob refers to no data.
+func (b Blob) IsZero() bool { return b.Chunks == 0 && len(b.Inline) == 0 }
+
 // Note is the reason and the message of a condition. It is only ever shown: no decision depends on it.
 type Note struct {
 	Reason  string `json:"reason,omitempty"`
@@ -142,6 +148,8 @@ type Seen struct {
 	Credentials string `json:"credentials,omitempty"`
 	// StopVersion is the workspace's resourceVersion when the last cancel or rejection was taken in.
 	StopVersion string `json:"stopVersion,omitempty"`
+	// StopInputs is the inputs as they were first read after that. A change to these came before the stop.
+	StopInputs Inputs `json:"stopInputs,omitzero"`
 }
 
 // Requests has the values of a workspace's request annotations.

@@ -114,6 +114,7 @@ func (w *world) gatherFacts(l *ledger.Ledger, r *runner) policy.Facts {
 	if l.Allowed != nil {
 		facts.Allowed = w.plans[l.Allowed.Plan.Name].reported
 	}
+	facts.Rejected = w.plans[l.RejectedPlan.Name].reported
 	if l.Journal != nil {
 		facts.Journal = w.plans[l.Journal.Plan.Name].reported
 	}

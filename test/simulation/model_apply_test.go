@@ -134,6 +134,8 @@ func (m *model) whyApprovalIsNeeded(p *enginePlan, c change) string {
 		return "someone else wrote the state"
 	case m.hasRule(reviewRule) && (c.address == "fake.c" || c.action == plan.Invoke):
 		return "a rule demands it"
+	case m.rejected != nil && m.rejected.changeAt(c.address).action == c.action:
+		return "it was rejected"
 	case m.run.skipsDependency:
 		return "a dependency is not Ready"
 	}

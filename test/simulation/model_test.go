@@ -31,7 +31,11 @@ type model struct {
 	storedApproval string
 	// stopped is true from a cancel or a rejection until something lifts it. A later one-time run may go around it.
 	stopped, onceAsked bool
-	askedToUnlock      map[string]bool
+	// inputsAtStop is the inputs that the controller could first read after the stop, or nil.
+	inputsAtStop *inputs
+	// rejected is the last plan that was rejected, until the workspace is in sync.
+	rejected      *enginePlan
+	askedToUnlock map[string]bool
 
 	// run is the last run, and earlierRun the one before it, if they have the same intent.
 	run, earlierRun runAccount
@@ -107,6 +111,9 @@ func (m *model) controllerLooks(inputsKnown bool) {
 	current, phase := w.inputs(), w.phase()
 	running, waits := phase == ledger.PhaseRunning, isResting(phase)
 	isRejected := m.isRejected()
+	m.noteInputsAtStop(inputsKnown)
+	// Only a change that comes after a cancel or a rejection lifts it.
+	staysStopped := m.stopped && (m.inputsAtStop == nil || m.inputsAtStop.intent == current.intent && m.inputsAtStop.source == current.source)
 	if uid := string(w.ws.UID); uid != m.seen.uid {
 		m.seen.uid = uid
 		m.endApprovals()
@@ -115,20 +122,30 @@ func (m *model) controllerLooks(inputsKnown bool) {
 		m.seen.inputs, waits = current, false
 		m.endApprovals()
 		m.startOver()
+		m.stopped = staysStopped
 		if m.offer != nil {
 			m.offer.intentChanged = true
 		}
 	}
 	if inputsKnown && current.revision != m.seen.revision && !running {
+		staysStopped = staysStopped || m.stopped && current.source == m.seen.source
 		m.seen.revision, waits = current.revision, false
 		m.end(m.approvedApply)
 		m.startOver()
+		m.stopped = staysStopped
 	}
 	if !running {
 		m.takeRequests(inputsKnown)
 	}
 	m.takeApproval(waits)
 	m.takeStops(isRejected)
+	m.noteInputsAtStop(inputsKnown)
+}
+
+func (m *model) noteInputsAtStop(inputsKnown bool) {
+	if m.stopped && m.inputsAtStop == nil && inputsKnown {
+		m.inputsAtStop = new(m.w.inputs())
+	}
 }
 
 // gatewayLooks takes in what the gateway sees before it gives a step.
@@ -138,8 +155,11 @@ func (m *model) gatewayLooks() { m.takeStops(m.isRejected()) }
 func (m *model) takeRequests(inputsKnown bool) {
 	spec := m.w.ws.Spec
 	settings := fmt.Sprint(spec.Mode, spec.RequireApproval, spec.Drift.Policy, spec.Rules, spec.ApplyWindows, len(spec.Nondeterminism.FallbackVars), spec.Vars)
-	if m.isNew(v1alpha1.RetryAnnotation) || settings != m.seen.settings {
+	if settings != m.seen.settings {
 		m.seen.settings = settings
+		m.resetCounts()
+	}
+	if m.isNew(v1alpha1.RetryAnnotation) {
 		m.lift()
 	}
 	if m.isNew(v1alpha1.UpgradeAnnotation) && m.run.name != "" {
@@ -191,12 +211,17 @@ func (m *model) takeStops(isRejected bool) {
 	if !isCancelled && !isRejected {
 		return
 	}
-	m.end(m.offer)
-	m.end(m.approvedApply)
-	m.stopped, m.onceAsked = true, false
+	for _, o := range []*offer{m.approvedApply, m.offer} {
+		if o != nil && o.id == ws.Annotations[v1alpha1.RejectAnnotation] {
+			m.rejected = o.plan
+		}
+		m.end(o)
+	}
+	m.stopped, m.onceAsked, m.inputsAtStop = true, false, nil
 	// A request from before the stop does not lift it.
 	m.isNew(v1alpha1.RetryAnnotation)
 	m.isNew(v1alpha1.OnceAnnotation)
+	m.isNew(v1alpha1.UpgradeAnnotation)
 }
 
 // end makes a plan's id invalid for good.
@@ -327,6 +352,7 @@ func (m *model) takeReport(r *runner) {
 	if isClean || r.step.Kind == ledger.StepApply {
 		m.inSync, m.backendConfirmed, m.recovering, m.othersWroteAt = r.inputs, true, nil, 0
 		clear(m.disturbed)
+		m.rejected = nil
 		m.lift()
 	}
 }

@@ -113,6 +113,9 @@ func (g *Gateway) gatherFacts(c *call, entry *store.Entry, reported *protocol.Re
 	if entry.Allowed != nil {
 		facts.Allowed = read(entry.Allowed.Plan)
 	}
+	if !entry.RejectedPlan.IsZero() {
+		facts.Rejected = read(entry.RejectedPlan)
+	}
 	if entry.Journal != nil {
 		facts.Journal = read(entry.Journal.Plan)
 	}

@@ -17,8 +17,8 @@ type Facts struct {
 	// Plan and Outputs say where the report's plan and outputs will be stored, if the ledger comes to refer to them.
 	Plan    ledger.Blob
 	Outputs ledger.Outputs
-	// Shown, Allowed and Journal are the plans that those parts of the ledger refer to. One whose Secret is gone is nil.
-	Shown, Allowed, Journal *plan.Plan
+	// Shown, Allowed, Journal and Rejected are the plans that those parts of the ledger refer to. One whose Secret is gone is nil.
+	Shown, Allowed, Journal, Rejected *plan.Plan
 	// Progress is what heartbeats reported of the last apply, or nil.
 	Progress *ledger.Progress
 
@@ -158,6 +158,10 @@ func (r *reportContext) planWith(options ledger.PlanOptions, why string) ledger.
 }
 
 func (r *reportContext) describe() ledger.Step { return r.next(ledger.Step{Kind: ledger.StepDescribe}) }
+
+func (r *reportContext) probe() ledger.Step {
+	return r.next(ledger.Step{Kind: ledger.StepProbe, Plan: r.run.Options, Message: "Planning again, to see what differs on every plan."})
+}
 
 // mayWrite says whether the run may change the state or its lock. Mode Observe takes that right away at once.
 func (r *reportContext) mayWrite() bool {

@@ -4,6 +4,9 @@ import (
 	"strconv"
 	"testing"
 
+	corev1 "k8s.io/api/core/v1"
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+
 	"github.com/driftsafe/driftsafe/api/v1alpha1"
 	"github.com/driftsafe/driftsafe/internal/ledger"
 	"github.com/driftsafe/driftsafe/internal/plan"
@@ -88,7 +91,7 @@ func TestANewDigestRuleIsNoNewIntent(t *testing.T) {
 	s := newScript(t)
 	s.run(cleanPlan())
 	s.l.EphemeralVariables = []string{"token"}
-	digests := UpdateDigestRule(s.l, func(rule ledger.DigestRule) Digests {
+	digests := UpdateDigestRule(s.ws, s.l, func(rule ledger.DigestRule) Digests {
 		if len(rule.EphemeralVariables) == 0 {
 			return Digests{Intent: s.inputs.Digest}
 		}
@@ -99,4 +102,21 @@ func TestANewDigestRuleIsNoNewIntent(t *testing.T) {
 	if s.l.Synced != s.inputs {
 		t.Errorf("the synced inputs are %+v, so the next diff would not count as drift", s.l.Synced)
 	}
+}
+
+func TestAnEphemeralVariableInTheSpecIsNoSetting(t *testing.T) {
+	s := newScript(t)
+	setToken := func(value string) {
+		s.ws.Spec.Vars = map[string]apiextensionsv1.JSON{"token": {Raw: []byte(strconv.Quote(value))}}
+		s.ws.Spec.Runner.Env = []corev1.EnvVar{{Name: "TF_VAR_token", Value: value}}
+	}
+	setToken("first")
+	s.run(planned(plan.Update))
+	s.report(failed(protocol.Failure{Kind: protocol.FailedEngine}))
+	s.l.EphemeralVariables = []string{"token"}
+	UpdateDigestRule(s.ws, s.l, func(ledger.DigestRule) Digests { return Digests{Intent: s.inputs.Digest} })
+	s.wantResting(v1alpha1.ReasonApplyFailed)
+
+	setToken("second")
+	s.wantResting(v1alpha1.ReasonApplyFailed)
 }

@@ -2,8 +2,10 @@ package policy
 
 import (
 	"encoding/json"
+	"maps"
 	"slices"
 
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/driftsafe/driftsafe/api/v1alpha1"
@@ -25,12 +27,19 @@ func (d Digests) Match(inputs ledger.Inputs) bool {
 
 // UpdateDigestRule brings the ledger's DigestRule up to date, and returns the digests of the current inputs by it.
 // digestsBy gives those digests by any rule.
-func UpdateDigestRule(l *ledger.Ledger, digestsBy func(ledger.DigestRule) Digests) Digests {
+func UpdateDigestRule(ws *v1alpha1.TerraformWorkspace, l *ledger.Ledger, digestsBy func(ledger.DigestRule) Digests) Digests {
 	rule := ledger.DigestRule{EphemeralVariables: l.EphemeralVariables}
 	digests := digestsBy(rule)
 	if l.DigestRule.Format1 || !slices.Equal(l.DigestRule.EphemeralVariables, rule.EphemeralVariables) {
 		replaceDigests(l, digestsBy(l.DigestRule), digests)
+		oldSettings := settingsDigest(ws, l)
 		l.DigestRule = rule
+		if l.Seen.Settings == oldSettings {
+			l.Seen.Settings = settingsDigest(ws, l)
+		}
+		if l.Run != nil && l.Run.Settings == oldSettings {
+			l.Run.Settings = settingsDigest(ws, l)
+		}
 	}
 	return digests
 }
@@ -38,7 +47,7 @@ func UpdateDigestRule(l *ledger.Ledger, digestsBy func(ledger.DigestRule) Digest
 // replaceDigests gives the current inputs their new digests wherever the ledger has the old ones, so that a new rule is
 // not taken for new intent.
 func replaceDigests(l *ledger.Ledger, before, after Digests) {
-	stored := []*ledger.Inputs{&l.Seen.Inputs, &l.Synced, &l.Watch.Inputs}
+	stored := []*ledger.Inputs{&l.Seen.Inputs, &l.Seen.StopInputs, &l.Synced, &l.Watch.Inputs}
 	credentials := []*string{&l.Seen.Credentials}
 	copies := []*ledger.DestroyInputs{l.DestroyInputs}
 	if l.Run != nil {
@@ -70,6 +79,11 @@ func settingsDigest(ws *v1alpha1.TerraformWorkspace, l *ledger.Ledger) string {
 	spec := ws.Spec
 	spec.ApprovedPlan, spec.Suspend, spec.Outputs = "", false, v1alpha1.Outputs{}
 	spec.Drift.Interval, spec.Runner.KeepWarm = metav1.Duration{}, metav1.Duration{}
+	spec.Vars, spec.Runner.Env = maps.Clone(spec.Vars), slices.Clone(spec.Runner.Env)
+	for _, name := range l.DigestRule.EphemeralVariables { // their values are credentials
+		delete(spec.Vars, name)
+		spec.Runner.Env = slices.DeleteFunc(spec.Runner.Env, func(env corev1.EnvVar) bool { return env.Name == "TF_VAR_"+name })
+	}
 	data, _ := json.Marshal(spec) // it was read from JSON
 	return plan.Digest(l.DigestKey, string(data))
 }

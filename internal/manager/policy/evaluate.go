@@ -23,6 +23,10 @@ func (r *reportContext) evaluatePlan() ledger.Step {
 	if addresses := r.untaintable(); len(addresses) > 0 && r.mayWrite() {
 		return r.untaint(addresses)
 	}
+	if unmatched := r.unmatchedReplacements(); len(unmatched) > 0 {
+		return r.failOnce(ledger.Note{Reason: v1alpha1.ReasonPlanFailed, Message: fmt.Sprintf(
+			"Refused: the plan has no resource to replace at %s. Give the whole address of an instance, with its index or key.", list(unmatched))})
+	}
 	if p.Empty() {
 		return r.settle()
 	}
@@ -33,7 +37,7 @@ func (r *reportContext) evaluatePlan() ledger.Step {
 		return r.describe()
 	}
 	if !p.Probed && r.needsProbe() {
-		return r.next(ledger.Step{Kind: ledger.StepProbe, Plan: r.run.Options, Message: "Planning again, to see what differs on every plan."})
+		return r.probe()
 	}
 	signal := withoutNoise(p)
 	r.recordDrift(signal)
@@ -54,7 +58,7 @@ func (r *reportContext) evaluatePlan() ledger.Step {
 func (r *reportContext) needsDetails() bool {
 	l := r.l
 	return r.diffIsDrift() || len(r.ws.Spec.Rules) > 0 || len(l.Drift) > 0 || r.work().Shown != nil || len(r.suspects()) > 0 ||
-		r.inheritsApproval() ||
+		r.inheritsApproval() || r.Rejected != nil ||
 		slices.ContainsFunc(r.Report.Plan.Changes, func(c plan.Change) bool {
 			return c.Outside || c.Type == plan.HelmRelease && c.Action != plan.Delete || c.Action.Destroys() && l.Allowed != nil && l.Allowed.Recovering
 		})
@@ -129,44 +133,6 @@ func (r *reportContext) fallBackOrPause(findings []ledger.Finding, signal *plan.
 	return r.finish(e)
 }
 
-// leaveOutExcluded plans again with only the other changes as targets, since Terraform has no -exclude.
-func (r *reportContext) leaveOutExcluded() (ledger.Step, bool) {
-	scope := r.run.Scope
-	if scope == nil {
-		return ledger.Step{}, false
-	}
-	var excluded, others []string
-	for _, c := range r.Report.Plan.Changes {
-		if isInvocation(c) {
-			continue // an action runs with the resource that triggers it, and is no target itself
-		}
-		if slices.ContainsFunc(scope.Exclude, func(outer string) bool { return plan.Within(c.Address, outer) }) {
-			excluded = append(excluded, c.Address)
-		} else {
-			others = append(others, c.Address)
-		}
-	}
-	switch {
-	case len(excluded) == 0:
-		return ledger.Step{}, false
-	case len(others) > 0 && slices.Equal(r.run.Options.Target, scope.Target) && !slices.Equal(others, scope.Target):
-		options := r.run.Options
-		options.Target = others
-		return r.planWith(options, "Planning again without "+list(excluded)+"."), true
-	}
-	e := ending{outcome: r.settledOutcome(), note: ledger.Note{Message: "Nothing but the excluded addresses is left to change."}, event: event{name: onceEnded}}
-	if len(others) > 0 {
-		e.outcome, e.note = ledger.OutcomeFailed, ledger.Note{
-			Reason:  v1alpha1.ReasonPlanFailed,
-			Message: fmt.Sprintf("Refused: the other changes depend on %s, so it cannot be excluded. Exclude those too, or target fewer.", list(excluded)),
-		}
-	}
-	return r.finish(e), true
-}
-
-// partial says whether the plan leaves out part of the module.
-func (r *reportContext) partial() bool { return len(r.run.Options.Target) > 0 }
-
 // settle ends a run whose work is done.
 func (r *reportContext) settle() ledger.Step {
 	l, run := r.l, r.run
@@ -182,7 +148,7 @@ func (r *reportContext) settle() ledger.Step {
 	}
 	r.updateDestroyInputs()
 	l.Synced, l.SyncedRevision, l.BackendConfirmed, l.State.Destroyed = run.Inputs, run.Source.Name, true, run.Destroy
-	l.Drift, l.WrittenByOthers = nil, false
+	l.Drift, l.WrittenByOthers, l.RejectedPlan = nil, false, ledger.Blob{}
 	l.Findings = resolve(l.Findings, func(ledger.Finding) bool { return true })
 	note := ledger.Note{Reason: v1alpha1.ReasonInSync, Message: "No changes."}
 	if run.Applies > 0 {

@@ -2,11 +2,8 @@ package policy
 
 import (
 	"cmp"
-	"fmt"
 	"strings"
 	"time"
-
-	"k8s.io/apimachinery/pkg/util/resourceversion"
 
 	"github.com/driftsafe/driftsafe/api/v1alpha1"
 	"github.com/driftsafe/driftsafe/internal/ledger"
@@ -18,10 +15,13 @@ func TakeEvents(s Snapshot) {
 	l, ws := s.Ledger, s.Workspace
 	earlier := l.Phase.Unfinished()
 	ownRun := l.RunOpen() && l.Run.Workspace == ws.Name
+	isOwner := l.Seen.Owner == string(ws.UID)
+	if l.RunOpen() && !ownRun || s.StateIsShared && !ownRun && !isOwner {
+		return // the ledger is another workspace's, as during a rename
+	}
+	s.noteInputsAtStop()
 	switch {
-	case l.RunOpen() && !ownRun, s.StateIsShared && !ownRun:
-		return // the ledger is another workspace's too, as during a rename
-	case s.StateIsShared:
+	case s.StateIsShared: // only a person's no is taken in
 	case l.Leased():
 		s.takeNewOwner()
 		// Everything else waits for the run to end, since an apply is never interrupted for a change.
@@ -44,6 +44,7 @@ func TakeEvents(s Snapshot) {
 		s.takeTime()
 	}
 	takeStopRequests(ws, l, earlier, s.Now)
+	s.noteInputsAtStop()
 	if l.RunOpen() {
 		s.stopIfOutdated()
 		s.takeConfirmedStop()
@@ -56,7 +57,11 @@ func (s Snapshot) takeNewOwner() {
 	l, owner := s.Ledger, string(s.Workspace.UID)
 	if l.Seen.Owner != "" && l.Seen.Owner != owner {
 		l.Seen.StopVersion = "" // it may be from another cluster
+		hadScope := l.Phase.Unfinished().Scope != nil
 		s.move(newOwner)
+		if hadScope {
+			s.move(onceDropped)
+		}
 	}
 	l.Seen.Owner = owner
 }
@@ -65,16 +70,37 @@ func (s Snapshot) takeNewIntent() {
 	if l := s.Ledger; s.inputsKnown() && s.Inputs.Digest != l.Seen.Inputs.Digest {
 		l.Seen.Inputs, l.Seen.Settings, l.Seen.Credentials = s.Inputs, settingsDigest(s.Workspace, l), s.Credentials
 		forgetOldInputs(l)
-		s.move(newIntent)
+		s.takeChange(event{name: newIntent})
 	}
 }
 
 func (s Snapshot) takeNewRevision() {
-	if l := s.Ledger; s.inputsKnown() && s.Inputs != l.Seen.Inputs {
-		l.Seen.Inputs = s.Inputs
-		forgetOldInputs(l)
-		s.move(newRevision)
+	l := s.Ledger
+	if !s.inputsKnown() || s.Inputs == l.Seen.Inputs {
+		return
 	}
+	e := event{name: newRevision}
+	if l.Allowed == nil {
+		// A one-time run that has not begun to apply goes on. The new commit can be the very one that approves it.
+		e.scope = l.Phase.Unfinished().Scope
+	}
+	isSameSource := s.Inputs.Source == l.Seen.Inputs.Source
+	l.Seen.Inputs = s.Inputs
+	forgetOldInputs(l)
+	if isSameSource {
+		e.name = dependencyApplied
+		move(l, e, s.Now)
+	} else {
+		s.takeChange(e)
+	}
+}
+
+// takeChange moves the phase for new intent or a new revision, unless a person has said no since.
+func (s Snapshot) takeChange(e event) {
+	if s.changeCameBeforeStop() {
+		e = event{name: changedBeforeStop}
+	}
+	move(s.Ledger, e, s.Now)
 }
 
 // forgetOldInputs drops the facts that were only about the earlier inputs.
@@ -84,8 +110,14 @@ func forgetOldInputs(l *ledger.Ledger) {
 
 func (s Snapshot) takeNewSettings() {
 	l := s.Ledger
-	if settings := settingsDigest(s.Workspace, l); settings != l.Seen.Settings {
-		l.Seen.Settings = settings
+	settings := settingsDigest(s.Workspace, l)
+	if settings == l.Seen.Settings {
+		return
+	}
+	l.Seen.Settings = settings
+	if s.Obstacle != nil && s.Obstacle.Kind != Unanswered && l.Phase.Name() != ledger.PhaseSettled {
+		s.move(unreadableEdit) // it may be new intent, which would go unseen if it were undone
+	} else {
 		s.move(newSettings)
 	}
 }
@@ -115,15 +147,15 @@ func (s Snapshot) takeNewCredentials() {
 
 func (s Snapshot) takeRequests() {
 	l, asked := s.Ledger, requestsOf(s.Workspace)
-	if consumeRequest(asked.Upgrade, &l.Handled.Upgrade) && l.LastRun != "" {
+	isCurrent := !predatesLastStop(s.Workspace, l)
+	if isCurrent && consumeRequest(asked.Upgrade, &l.Handled.Upgrade) && l.LastRun != "" {
 		l.Pins, l.Synced = ledger.Pins{Engine: l.Pins.Engine}, ledger.Inputs{}
 		s.move(upgradeRequested)
 	}
-	if consumeRequest(asked.Accept, &l.Handled.Accept) && acceptState(l) || l.Pushed {
+	if isCurrent && consumeRequest(asked.Accept, &l.Handled.Accept) && acceptState(l) || l.Pushed {
 		l.Pushed = false
 		s.move(stateReplaced)
 	}
-	isCurrent := !predatesLastStop(s.Workspace, l)
 	if isCurrent && consumeRequest(asked.Retry, &l.Handled.Retry) {
 		s.move(retryRequested)
 	}
@@ -170,58 +202,6 @@ func (s Snapshot) waitEnds() time.Time {
 func (s Snapshot) reconcileRequested() bool {
 	asked := requestsOf(s.Workspace).Reconcile
 	return asked != "" && asked != s.Ledger.Handled.Reconcile
-}
-
-// takeStopRequests takes in everything by which a person says no. The gateway calls it too, before each step, so that
-// an apply never starts ahead of the controller's seeing a cancel. earlier is the work from before this look, so
-// that a rejection counts even if something in the same look has ended its plan.
-func takeStopRequests(ws *v1alpha1.TerraformWorkspace, l *ledger.Ledger, earlier ledger.Work, now time.Time) {
-	if a := l.Phase.Unfinished().Approval; a != nil && a.Via == ledger.ViaSpec && !a.ApplyStarted && a.PlanID != specApproval(ws) {
-		move(l, event{name: approvalWithdrawn}, now)
-	}
-	id := strings.TrimSpace(ws.Annotations[v1alpha1.RejectAnnotation])
-	if id != "" && (earlier.Shown != nil && earlier.Shown.ID == id || earlier.Approval != nil && earlier.Approval.PlanID == id) {
-		stopWork(ws, l, rejected, now, ledger.Note{Reason: v1alpha1.ReasonRejected, Message: fmt.Sprintf(
-			"Plan %s was rejected. Change the inputs or, to plan the same changes again, run: kubectl driftsafe retry %s", id, ws.Name)})
-	}
-	name := cancelledRun(ws)
-	isOurs := name != "" && (name == l.LastRun || l.Run != nil && name == l.Run.Continues)
-	if !isOurs || predatesLastStop(ws, l) || !consumeRequest(requestsOf(ws).Cancel, &l.Handled.Cancel) {
-		return
-	}
-	if l.RunOpen() && l.Run.Name == name {
-		l.Run.Stop = ledger.OutcomeCancelled
-	}
-	stopWork(ws, l, cancelled, now, ledger.Note{Reason: v1alpha1.ReasonCancelled, Message: fmt.Sprintf(
-		"Run %s was cancelled. To go on, run: kubectl driftsafe retry %s", name, ws.Name)})
-}
-
-// stopWork pauses the workspace for a cancel or a rejection. Requests from before it must not lift that pause.
-func stopWork(ws *v1alpha1.TerraformWorkspace, l *ledger.Ledger, name ledger.Event, now time.Time, note ledger.Note) {
-	if _, applies := findTransition(name, l.Phase.Name()); !applies {
-		return
-	}
-	if !predatesLastStop(ws, l) {
-		asked := requestsOf(ws)
-		consumeRequest(asked.Retry, &l.Handled.Retry)
-		consumeRequest(asked.Once, &l.Handled.Once)
-		l.Seen.StopVersion = ws.ResourceVersion
-	}
-	move(l, event{name: name, pause: &ledger.Pause{Kind: ledger.PauseStopped, Note: note, Sticky: true}}, now)
-}
-
-// predatesLastStop says whether this copy of the workspace is older than the one with the last cancel or rejection. The
-// controller's cache can lag behind the gateway, and the requests in such a copy would look like new ones.
-func predatesLastStop(ws *v1alpha1.TerraformWorkspace, l *ledger.Ledger) bool {
-	order, err := resourceversion.CompareResourceVersion(ws.ResourceVersion, l.Seen.StopVersion)
-	return err == nil && order < 0 // with no stop yet, there is no version to compare with
-}
-
-// cancelledRun returns the name of the run that the workspace asks to cancel. Text after a space only makes the
-// annotation's value a new one.
-func cancelledRun(ws *v1alpha1.TerraformWorkspace) string {
-	name, _, _ := strings.Cut(requestsOf(ws).Cancel, " ")
-	return name
 }
 
 // stopIfOutdated asks the open run to stop if its result could no longer be used.

@@ -138,6 +138,8 @@ func countFailure(l *ledger.Ledger, f ledger.Failure, now time.Time, retryBase t
 	default:
 		if f.Retryable {
 			e.note.Message += fmt.Sprintf(" %d retries failed too. To try again, run: kubectl driftsafe retry %s", MaxRetries, run.Workspace)
+		} else if f.WantsCredentials && l.Retries.CredentialTries >= MaxRetries {
+			e.note.Message += fmt.Sprintf(" New credentials failed %d times too. To try again, run: kubectl driftsafe retry %s", MaxRetries, run.Workspace)
 		}
 		// A check lifts the pause for a failed plan. If this run has applied, that repeats the apply, and counts as a retry.
 		sticky := f.WhileWriting || run.Applies > 0 && l.Retries.Failures >= MaxRetries

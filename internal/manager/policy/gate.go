@@ -27,6 +27,10 @@ func pauseObjection(kind ledger.PauseKind, note ledger.Note) *objection {
 	return &objection{event: needsPause, note: note, pause: &ledger.Pause{Kind: kind, Note: note}}
 }
 
+func standingObjection(pause *ledger.Pause) *objection {
+	return &objection{event: needsPause, note: pause.Note, pause: pause}
+}
+
 func approvalObjection(why string) *objection {
 	return &objection{event: needsApproval, approvable: true, note: ledger.Note{Reason: v1alpha1.ReasonAwaitingApproval, Message: why}}
 }
@@ -64,6 +68,8 @@ func (r *reportContext) denials() string {
 func (r *reportContext) firstObjection(isApproved bool) *objection {
 	spec, denials := r.ws.Spec, r.denials()
 	switch {
+	case spec.Mode == v1alpha1.ModeObserve && isStopped(r.work()) && r.standingPause() != nil:
+		return standingObjection(r.standingPause()) // it must still stand when the mode changes back
 	case spec.Mode == v1alpha1.ModeObserve:
 		return driftObjection("mode is Observe, so it is not applied", false)
 	case denials != "" && r.onlyReportsDrift() && r.standingPause() == nil:
@@ -97,7 +103,7 @@ func (r *reportContext) needsPerson() *objection {
 	case held != nil && (held.pause != nil || standing == nil):
 		return held
 	case standing != nil:
-		return &objection{event: needsPause, note: standing.Note, pause: standing}
+		return standingObjection(standing)
 	}
 	rest := r.unapprovedPart()
 	switch {
@@ -129,6 +135,9 @@ func (r *reportContext) approvalReasons(p *plan.Plan) (reasons []string) {
 	}
 	if l.WrittenByOthers {
 		reasons = append(reasons, "someone else wrote the state since the last run")
+	}
+	if repeated := r.repeatedRejections(p); len(repeated) > 0 {
+		reasons = append(reasons, "it repeats what was rejected: "+list(repeated))
 	}
 	if r.run.SkipsDependency {
 		reasons = append(reasons, "a workspace that this one depends on is not Ready, so it uses that one's last outputs")
@@ -175,6 +184,10 @@ func (r *reportContext) standingPause() *ledger.Pause {
 
 // leaveWaiting ends the run, and keeps its plan for people to read and perhaps to approve.
 func (r *reportContext) leaveWaiting(o objection, isApproved bool) ledger.Step {
+	if r.run.Scope != nil && r.run.Applies == 0 && o.pause != nil && !o.approvable {
+		r.run.Plan = new(summarize(r.Report.Plan))
+		return r.failOnce(o.note)
+	}
 	r.updateFindings(o.findings...)
 	if r.ws.Spec.Mode == v1alpha1.ModeObserve {
 		r.l.Outputs = r.Outputs
@@ -188,8 +201,8 @@ func (r *reportContext) leaveWaiting(o objection, isApproved bool) ledger.Step {
 		o.event = onceEnded // only a plan of the whole module can make the workspace Ready
 	}
 	shown := r.showPlan(o.note)
-	if o.pause == nil || !o.pause.Sticky {
-		shown.Scope = r.run.Scope // a sticky pause ends a one-time run, or each check would go around that pause again
+	if o.approvable {
+		shown.Scope = r.run.Scope // otherwise the one-time run ends here, or each check would repeat it
 	}
 	outcome := ledger.OutcomePaused
 	if o.pause == nil {

@@ -20,7 +20,7 @@ type event struct {
 	plan     *ledger.ShownPlan
 	approval *ledger.Approval
 	pause    *ledger.Pause
-	// scope is that of a new one-time run.
+	// scope is that of a new one-time run, or of one that goes on.
 	scope *ledger.Scope
 	// lock is the lock that was met.
 	lock *ledger.Lock
@@ -113,7 +113,9 @@ func endApproval(l *ledger.Ledger, work *ledger.Work, approval ledger.Approval, 
 
 func nextPause(work ledger.Work, effect pauseEffect, given *ledger.Pause) *ledger.Pause {
 	switch {
-	case effect == lift, effect == liftUnlessOnce && work.Scope == nil:
+	case effect == liftUnlessStopped && isStopped(work):
+		return stickyPause(work.Pause)
+	case effect == lift, effect == liftUnlessStopped, effect == liftUnlessOnce && work.Scope == nil:
 		return nil
 	case effect == liftOne:
 		return work.Pause.Underlying
@@ -131,7 +133,9 @@ func nextPause(work ledger.Work, effect pauseEffect, given *ledger.Pause) *ledge
 		} else {
 			pause.Addresses = slices.Compact(slices.Sorted(slices.Values(slices.Concat(earlier.Addresses, pause.Addresses))))
 		}
-		if pause.Kind == ledger.PauseCredentials && earlier.Kind != pause.Kind {
+		if earlier.Kind == ledger.PauseStopped {
+			pause.Kind = ledger.PauseStopped
+		} else if pause.Kind == ledger.PauseCredentials && earlier.Kind != pause.Kind {
 			pause.Kind = ledger.PauseFailed
 		}
 	}
@@ -146,15 +150,21 @@ func stickyPause(pause *ledger.Pause) *ledger.Pause {
 	return pause.Underlying
 }
 
+// isStopped says whether a cancel or a rejection of the work still stands.
+func isStopped(work ledger.Work) bool {
+	pause := stickyPause(work.Pause)
+	return pause != nil && pause.Kind == ledger.PauseStopped
+}
+
 func updateShownAndScope(work *ledger.Work, row transition, e event) {
 	switch e.name {
 	case applyStarted, approvedApplyStarted:
 		work.Shown = nil
-	case cancelled, rejected:
+	case cancelled, rejected, onceDropped:
 		work.Shown, work.Scope = nil, nil
 	case onceEnded:
 		work.Scope = nil
-	case newIntent:
+	case newIntent, unreadableEdit:
 		if work.Shown != nil {
 			shown := *work.Shown
 			shown.IntentChanged = true
@@ -176,7 +186,8 @@ func nextPhase(from ledger.Phase, row transition, work ledger.Work, e event) led
 		return ledger.Settled{}
 	case ledger.PhaseRunOwed:
 		owed, _ := from.(ledger.RunOwed) // the zero value, unless a run is owed already
-		if row.startsOver || slices.Index(triggerRanks, row.trigger) > slices.Index(triggerRanks, owed.Trigger) {
+		lostItsScope := owed.Trigger == ledger.TriggerOnce && work.Scope == nil
+		if lostItsScope || slices.Index(triggerRanks, row.trigger) > slices.Index(triggerRanks, owed.Trigger) {
 			owed.Trigger = row.trigger
 		}
 		owed.Work = work

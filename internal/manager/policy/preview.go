@@ -32,8 +32,11 @@ func (r *reportContext) finishPreview() ledger.Step {
 	if !p.Described {
 		return r.describe()
 	}
+	if !p.Probed && r.needsProbe() {
+		return r.probe()
+	}
 	r.run.Plan = new(summarize(p))
-	if p.Empty() {
+	if p.Empty() || r.diffIsDrift() && withoutNoise(p).Empty() && len(r.nondeterminism()) == 0 {
 		return r.finish(ending{outcome: ledger.OutcomeNoChanges, note: ledger.Note{Message: "No changes."}})
 	}
 	decision, message := r.previewVerdict()
@@ -47,6 +50,12 @@ func (r *reportContext) previewVerdict() (v1alpha1.Decision, string) {
 	l := r.l
 	if denials := r.denials(); denials != "" {
 		return v1alpha1.DecisionDenied, "The plan would be denied: " + denials + "."
+	}
+	if findings := r.nondeterminism(); len(findings) > 0 {
+		if len(r.ws.Spec.Nondeterminism.FallbackVars) > 0 && !l.UsesFallback {
+			return v1alpha1.DecisionWaits, "The plan differs each time, so it would be made again with nondeterminism.fallbackVars."
+		}
+		return v1alpha1.DecisionWaits, "The workspace would be paused. " + findingsNote(findings).Message
 	}
 	// The state can be compared with the ledger only if no run has changed either since the preview was opened.
 	if !l.Leased() && l.State == r.run.Preview.State {

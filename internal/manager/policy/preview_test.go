@@ -58,3 +58,24 @@ func TestAPreviewSaysWhatTheGateWouldSay(t *testing.T) {
 		})
 	}
 }
+
+func TestAPreviewTellsNoiseAndNondeterminismFromChanges(t *testing.T) {
+	preview := func(field plan.Field) v1alpha1.RunStatus {
+		s := newScript(t)
+		s.run(cleanPlan())
+		s.l.Run = OpenPreview(s.snapshot(), &v1alpha1.WorkspaceRun{}, ledger.Revision{})
+		s.l.Run.Name = "preview"
+		s.claim()
+		report := planned(plan.Update)
+		field.Path, field.Before, field.After, field.Unstable = ".text", "old", "new", true
+		report.Plan.Changes[0].Fields = []plan.Field{field}
+		s.report(report)
+		return RunStatus(s.l.Run, ledger.Progress{})
+	}
+	if got := preview(plan.Field{}); got.Outcome != v1alpha1.OutcomeNoChanges {
+		t.Errorf("a preview of noise ends as %s", got.Outcome)
+	}
+	if got := preview(plan.Field{Rendered: &plan.Rendered{}}).Verdict; got == nil || !strings.Contains(got.Message, "would be paused") {
+		t.Errorf("the verdict on a nondeterministic manifest is %+v", got)
+	}
+}

@@ -49,6 +49,7 @@ type script struct {
 	credentials string
 	// obstacle hides the inputs, and waitForOthers stands for a dependency that is not Ready.
 	obstacle, waitForOthers *Obstacle
+	stateIsShared           bool
 }
 
 func newScript(t *testing.T) *script {
@@ -73,6 +74,7 @@ func (s *script) reconcileAs(ws *v1alpha1.TerraformWorkspace) time.Time {
 
 func (s *script) snapshot() Snapshot {
 	snapshot := Snapshot{Workspace: s.ws, Ledger: s.l, Now: s.now, Obstacle: s.obstacle, WaitForOthers: s.waitForOthers, PodKey: "writes", ReadOnlyPodKey: "reads"}
+	snapshot.StateIsShared = s.stateIsShared
 	if s.obstacle == nil {
 		snapshot.Inputs, snapshot.Credentials = s.inputs, s.credentials
 	}
@@ -145,6 +147,9 @@ func (s *script) factsFor(report *protocol.Report) Facts {
 	}
 	if s.l.Allowed != nil {
 		facts.Allowed = read(s.l.Allowed.Plan)
+	}
+	if !s.l.RejectedPlan.IsZero() {
+		facts.Rejected = read(s.l.RejectedPlan)
 	}
 	if s.l.Journal != nil {
 		facts.Journal = read(s.l.Journal.Plan)

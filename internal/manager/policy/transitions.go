@@ -10,7 +10,11 @@ import (
 const (
 	newOwner           ledger.Event = "NewOwner"           // the workspace was made again, restored or renamed
 	newIntent          ledger.Event = "NewIntent"          // the spec's inputs or a variable changed
-	newRevision        ledger.Event = "NewRevision"        // the source has a new revision of the module, or a dependency applied
+	newRevision        ledger.Event = "NewRevision"        // the source has a new revision of the module
+	dependencyApplied  ledger.Event = "DependencyApplied"  // a workspace that this one depends on has applied
+	changedBeforeStop  ledger.Event = "ChangedBeforeStop"  // new intent or a new revision that came before a cancel or a rejection
+	unreadableEdit     ledger.Event = "UnreadableEdit"     // the spec changed, and its inputs cannot be read
+	onceDropped        ledger.Event = "OnceDropped"        // the workspace that asked for a one-time run was replaced
 	newSettings        ledger.Event = "NewSettings"        // another field of the spec changed, such as a rule or a window
 	newCredentials     ledger.Event = "NewCredentials"     // a credential was rotated
 	awaitedCredentials ledger.Event = "AwaitedCredentials" // the same, after a run failed for want of credentials
@@ -60,7 +64,7 @@ type transition struct {
 	retries  retriesEffect
 	// stop asks the open run to stop. A check also stops whenever the workspace moves to a new phase.
 	stop ledger.Outcome
-	// startsOver drops the scope of a one-time run, and the plan that bounds a recovery.
+	// startsOver drops the plan that bounds a recovery, and puts the event's scope in place of a one-time run's.
 	startsOver bool
 	owesCheck  bool
 }
@@ -87,7 +91,9 @@ const (
 	set  pauseEffect = "set"
 	lift pauseEffect = "lifted"
 	// liftOne leaves the pause that lies under the current one.
-	liftOne pauseEffect = "that one is lifted"
+	liftOne pauseEffect = "lifted, but not one under it"
+	// liftUnlessStopped is for events that do not say that a person wants to go on.
+	liftUnlessStopped pauseEffect = "lifted, unless a person stopped the work"
 	// liftUnlessOnce keeps the pause that a one-time run goes around.
 	liftUnlessOnce pauseEffect = "lifted, except by a one-time run"
 )
@@ -130,15 +136,20 @@ var transitions = []transition{
 	{on: newIntent, from: notRunning, to: ledger.PhaseRunOwed, trigger: ledger.TriggerChange, approval: end, pause: lift, retries: resetAll, startsOver: true},
 	{on: newIntent, from: running, stop: ledger.OutcomeSuperseded, approval: end, pause: lift, retries: resetAll, startsOver: true},
 	{on: newRevision, from: notRunning, to: ledger.PhaseRunOwed, trigger: ledger.TriggerChange, approval: endIfApplying, pause: lift, retries: resetAll, startsOver: true},
+	{on: changedBeforeStop, from: only(ledger.PhaseRunning, ledger.PhasePaused), owesCheck: true, startsOver: true},
+	{on: dependencyApplied, from: notRunning, to: ledger.PhaseRunOwed, trigger: ledger.TriggerChange, approval: endIfApplying, pause: liftUnlessStopped, retries: resetAll, startsOver: true},
 	{on: newSettings, from: only(ledger.PhaseSettled), owesCheck: true},
-	{on: newSettings, from: unsettled, to: ledger.PhaseRunOwed, trigger: ledger.TriggerRetry, pause: lift, retries: resetAll},
+	{on: newSettings, from: unsettled, to: ledger.PhaseRunOwed, trigger: ledger.TriggerRetry, pause: liftUnlessStopped, retries: resetAll},
+	{on: unreadableEdit, from: unsettled, to: ledger.PhaseRunOwed, trigger: ledger.TriggerRetry, approval: end, pause: liftUnlessStopped, retries: resetAll},
 	{on: newCredentials, from: notRunning, owesCheck: true},
 	{on: awaitedCredentials, from: only(ledger.PhaseBackingOff), to: ledger.PhaseRunOwed, trigger: ledger.TriggerRetry},
 	{on: awaitedCredentials, from: only(ledger.PhasePaused), to: ledger.PhaseRunOwed, trigger: ledger.TriggerRetry, pause: liftOne},
 
-	// An approval is given to one workspace, and not to the next that takes its state over.
+	// An approval or a one-time run is given to one workspace, and not to the next that takes its state over.
 	{on: newOwner, from: atWork, approval: end},
 	{on: newOwner, from: only(ledger.PhaseAwaitingWindow), to: ledger.PhaseRunOwed, trigger: ledger.TriggerChange, approval: end},
+	{on: onceDropped, from: unsettled, to: ledger.PhaseRunOwed, trigger: ledger.TriggerChange},
+	{on: onceDropped, from: running, stop: ledger.OutcomeSuperseded},
 
 	// A person answered a plan.
 	{on: approved, from: resting, to: ledger.PhaseRunOwed, trigger: ledger.TriggerApproval, approval: record},

@@ -52,7 +52,9 @@ func TestARejectionEndsAnApprovalThatWaitsForItsWindow(t *testing.T) {
 	w.Annotate(api.RejectAnnotation, id)
 	w.WaitStalled(api.ReasonRejected)
 	f.wantReady(w.Check(), api.ReasonRejected, id)
-	w.Update(anyTime)
+	w.RunAfter(func() { w.Update(anyTime) })
+	w.WaitStalled(api.ReasonRejected)
+	w.Annotate(api.RetryAnnotation, "go on")
 	w.WaitPlan(id)
 	f.wantCounts("", counts{Creates: 1})
 }
