@@ -25,7 +25,7 @@ func TakeEvents(s Snapshot) {
 	case l.Leased():
 		s.takeNewOwner()
 		// Everything else waits for the run to end, since an apply is never interrupted for a change.
-		if l.Run.Applies == 0 {
+		if l.Run.Applies == 0 && !s.changeCameBeforeStop() {
 			s.takeNewIntent()
 		}
 		s.takeApproval()

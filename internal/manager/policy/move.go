@@ -164,7 +164,7 @@ func updateShownAndScope(work *ledger.Work, row transition, e event) {
 		work.Shown, work.Scope = nil, nil
 	case onceEnded:
 		work.Scope = nil
-	case newIntent, unreadableEdit:
+	case newIntent, unreadableEdit, changedBeforeStop:
 		if work.Shown != nil {
 			shown := *work.Shown
 			shown.IntentChanged = true

@@ -136,7 +136,7 @@ var transitions = []transition{
 	{on: newIntent, from: notRunning, to: ledger.PhaseRunOwed, trigger: ledger.TriggerChange, approval: end, pause: lift, retries: resetAll, startsOver: true},
 	{on: newIntent, from: running, stop: ledger.OutcomeSuperseded, approval: end, pause: lift, retries: resetAll, startsOver: true},
 	{on: newRevision, from: notRunning, to: ledger.PhaseRunOwed, trigger: ledger.TriggerChange, approval: endIfApplying, pause: lift, retries: resetAll, startsOver: true},
-	{on: changedBeforeStop, from: only(ledger.PhaseRunning, ledger.PhasePaused), owesCheck: true, startsOver: true},
+	{on: changedBeforeStop, from: notRunning, to: ledger.PhaseRunOwed, trigger: ledger.TriggerChange, approval: end, pause: liftUnlessStopped, retries: resetAll, startsOver: true},
 	{on: dependencyApplied, from: notRunning, to: ledger.PhaseRunOwed, trigger: ledger.TriggerChange, approval: endIfApplying, pause: liftUnlessStopped, retries: resetAll, startsOver: true},
 	{on: newSettings, from: only(ledger.PhaseSettled), owesCheck: true},
 	{on: newSettings, from: unsettled, to: ledger.PhaseRunOwed, trigger: ledger.TriggerRetry, pause: liftUnlessStopped, retries: resetAll},
