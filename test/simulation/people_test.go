@@ -85,6 +85,8 @@ func (w *world) reactions() []happening {
 		return []happening{withdraw}
 	case status.Approval != nil && status.Phase == "AwaitingWindow":
 		return []happening{withdraw, withdraw, cancel, reject, revert, recreate}
+	case status.Phase == "AwaitingWindow" && w.chance(30):
+		return []happening{cancel}
 	case status.Approval != nil && w.chance(25):
 		return []happening{withdraw, cancel, reject, revert}
 	case w.readyReason() == v1alpha1.ReasonCancelled, w.readyReason() == v1alpha1.ReasonRejected:
