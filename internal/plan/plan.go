@@ -12,6 +12,10 @@ type Plan struct {
 	Changes []Change `json:"changes,omitempty"`
 	// Outputs lists the root outputs that change, each with its name as the path.
 	Outputs []Field `json:"outputs,omitempty"`
+	// ProviderInputs lists the values of data sources that provider blocks depend on, except for credentials. They say
+	// where the changes go, and are no changes themselves. A path starts with the data source's address. Each data
+	// block is also listed without a value, so the list is empty only if no provider depends on one.
+	ProviderInputs []Field `json:"providerInputs,omitempty"`
 	// Described is false for an outline, which comes from the plan's event stream. An outline has no digests, and of
 	// a Change only Address, Type, Action, Import, MovedFrom, Tainted and Outside. An empty plan is always described.
 	Described bool `json:"described,omitempty"`

@@ -177,10 +177,11 @@ func (r *run) describeOnce(ctx context.Context, p *savedPlan, withText bool) (*d
 	}
 	defer func() { _, _ = shown.Close(), os.Remove(shown.Name()) }()
 	var (
-		text      strings.Builder
-		files     string
-		resources map[string]module.Resource
-		showing   errgroup.Group
+		text           strings.Builder
+		files          string
+		resources      map[string]module.Resource
+		providerInputs module.DataPaths
+		showing        errgroup.Group
 	)
 	showing.Go(func() error { return r.show(ctx, shown, true) })
 	if withText {
@@ -188,6 +189,10 @@ func (r *run) describeOnce(ctx context.Context, p *savedPlan, withText bool) (*d
 	}
 	showing.Go(func() (err error) {
 		resources, _ = r.module.Resources() // Without them, the description assumes the worst.
+		providerInputs, err = r.module.ProviderInputs()
+		if err != nil {
+			return err
+		}
 		files, err = r.filesDigest(ctx, p.inputs)
 		return err
 	})
@@ -199,7 +204,7 @@ func (r *run) describeOnce(ctx context.Context, p *savedPlan, withText bool) (*d
 	}
 	p.description, err = describe.Describe(describe.Input{
 		JSON: shown, Text: text.String(), Key: r.DigestKey, ModuleDir: r.module.Dir,
-		FilesDigest: files, Resources: resources, IgnoredVariables: r.module.IgnoredVariables(),
+		FilesDigest: files, Resources: resources, ProviderInputs: providerInputs, IgnoredVariables: r.module.IgnoredVariables(),
 		SecretVariables: p.inputs.SecretNames(), Masker: r.masker,
 	})
 	if err != nil {

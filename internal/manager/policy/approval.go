@@ -51,7 +51,7 @@ func (s Snapshot) takeApproval() {
 func (r *reportContext) approvalCoversPlan() bool {
 	approval, p := r.work().Approval, r.Report.Plan
 	return approval != nil && !approval.ApplyStarted && p.Described &&
-		r.Shown != nil && r.Shown.Configuration == p.Configuration && exactCoverage.uncovered(r.Shown, p).Empty()
+		sameTarget(r.Shown, p) && exactCoverage.uncovered(r.Shown, p).Empty()
 }
 
 // inheritsApproval says whether an approved apply has begun, and is not finished.
@@ -62,7 +62,7 @@ func (r *reportContext) inheritsApproval() bool {
 
 // unapprovedPart returns the part of the plan that inherits no approval from an earlier attempt to apply it.
 func (r *reportContext) unapprovedPart() *plan.Plan {
-	if !r.inheritsApproval() || r.Allowed == nil || r.Allowed.Configuration != r.Report.Plan.Configuration {
+	if !r.inheritsApproval() || !sameTarget(r.Allowed, r.Report.Plan) {
 		return r.Report.Plan
 	}
 	cv := coverage{sameValues: true, destroyed: r.l.Allowed.Destroyed, named: openFindings(r.l.Findings)}
@@ -88,6 +88,7 @@ func (r *reportContext) planID() string {
 	}
 	parts = append(parts, "outputs")
 	addFields(p.Outputs)
+	addFields(p.ProviderInputs)
 	return "plan-" + plan.Digest(r.l.DigestKey, parts...)[:12]
 }
 
@@ -97,7 +98,7 @@ func (r *reportContext) sameAsShown() bool {
 	sameChange := func(a, b plan.Change) bool {
 		return subjectOf(a) == subjectOf(b) && a.Action == b.Action && !lacksFields(a.Fields, b.Fields)
 	}
-	return shown != nil && shown.Configuration == p.Configuration && slices.EqualFunc(shown.Changes, p.Changes, sameChange) &&
+	return sameTarget(shown, p) && slices.EqualFunc(shown.Changes, p.Changes, sameChange) &&
 		!lacksFields(shown.Outputs, p.Outputs) && exactCoverage.uncovered(shown, p).Empty()
 }
 
@@ -135,23 +136,26 @@ func (r *reportContext) onlyValuesMoved() bool {
 	if r.inheritsApproval() {
 		return sameActions(r.Allowed) && !r.unapprovedPart().Empty()
 	}
-	return shown != nil && shown.ID != "" && sameActions(r.Shown) && !exactCoverage.uncovered(r.Shown, p).Empty()
+	return shown != nil && shown.ID != "" && sameActions(r.Shown) && (!sameTarget(r.Shown, p) || !exactCoverage.uncovered(r.Shown, p).Empty())
 }
 
 // whatMoved returns a sentence that says how the plan differs from the approved one, or "" if there is no such plan.
 func (r *reportContext) whatMoved() string {
 	approval, p := r.work().Approval, r.Report.Plan
-	var rest *plan.Plan
+	var earlier, rest *plan.Plan
 	switch {
 	case r.inheritsApproval():
-		rest = r.unapprovedPart()
+		earlier, rest = r.Allowed, r.unapprovedPart()
 	case approval == nil || approval.ApplyStarted || r.Shown == nil:
 		return ""
 	default:
-		rest = exactCoverage.uncovered(r.Shown, p)
+		earlier, rest = r.Shown, exactCoverage.uncovered(r.Shown, p)
 		if rest.Empty() && r.Shown.Configuration != p.Configuration {
 			return fmt.Sprintf(" The approved %s does not cover it, since the module's files, its variables or its environment changed.", approval.PlanID)
 		}
+	}
+	if moved := movedProviderInputs(earlier, p); len(moved) > 0 {
+		return fmt.Sprintf(" The approved %s does not cover it, since a provider may now point elsewhere: %s changed.", approval.PlanID, list(moved))
 	}
 	if rest.Empty() {
 		return ""

@@ -114,6 +114,24 @@ func (cv coverage) uncoveredFields(address string, allowed, fields []plan.Field,
 	return rest
 }
 
+// sameTarget says whether a plan has the configuration of an earlier one, and its providers point to the same places.
+func sameTarget(earlier, p *plan.Plan) bool {
+	return earlier != nil && earlier.Configuration == p.Configuration && len(movedProviderInputs(earlier, p)) == 0
+}
+
+// movedProviderInputs returns the paths of the provider inputs that are new, gone or different since an earlier plan,
+// except those that were unknown or are unstable. A plan that was stored without provider inputs has none to compare.
+func movedProviderInputs(earlier, p *plan.Plan) (paths []string) {
+	if earlier == nil || len(earlier.ProviderInputs) == 0 {
+		return nil
+	}
+	now := append(noLongerSet(earlier.ProviderInputs, p.ProviderInputs), p.ProviderInputs...)
+	for _, f := range exactCoverage.uncoveredFields("", earlier.ProviderInputs, now, true) {
+		paths = append(paths, f.Path)
+	}
+	return paths
+}
+
 // noLongerSet returns, as null fields, those that an allowed create set and a later one does not. It leaves out the
 // fields of an unstable manifest, where even their names can differ on every plan.
 func noLongerSet(allowed, fields []plan.Field) (null []plan.Field) {

@@ -30,6 +30,8 @@ type Input struct {
 	FilesDigest string
 	// Resources has the modules' resource blocks. If one is missing, the description assumes the worst about it.
 	Resources map[string]module.Resource
+	// ProviderInputs has the parts of data sources that provider blocks depend on.
+	ProviderInputs module.DataPaths
 	// IgnoredVariables names the root variables whose values are no part of the plan's Configuration.
 	IgnoredVariables []string
 	// SecretVariables names the variables that are secret even if the module does not declare them sensitive.
@@ -65,7 +67,7 @@ func Describe(in Input) (*Description, error) {
 	if in.Masker == nil {
 		in.Masker = redact.New()
 	}
-	doc, err := readDocument(in.JSON)
+	doc, err := readDocument(in.JSON, in.ProviderInputs)
 	if err != nil {
 		return nil, fmt.Errorf("reading the plan's JSON: %w", err)
 	}
@@ -75,7 +77,7 @@ func Describe(in Input) (*Description, error) {
 	d.addSecretsToMasker()
 
 	out := &Description{configuration: d.configuration, releases: d.describeReleases()}
-	out.Plan = &plan.Plan{Described: true, Configuration: d.configurationDigest(), Outputs: d.outputFields()}
+	out.Plan = &plan.Plan{Described: true, Configuration: d.configurationDigest(), Outputs: d.outputFields(), ProviderInputs: d.providerInputFields()}
 	if out.Plan.Changes, err = d.describeChanges(); err != nil {
 		return nil, err
 	}

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/driftsafe/driftsafe/internal/plan"
+	"github.com/driftsafe/driftsafe/internal/runner/module"
 	"github.com/driftsafe/driftsafe/internal/tfstate/jsonstream"
 )
 
@@ -25,6 +26,9 @@ type document struct {
 	// releases lists the Helm releases, including those that the plan does not change.
 	releases []*resourceChange
 	secrets  secrets
+	// dataSources has, by address, the instances of the blocks in providerInputs.
+	dataSources    map[string]dataSource
+	providerInputs module.DataPaths
 }
 
 // instance identifies an object.
@@ -71,8 +75,10 @@ func (c valueChange) values() versions {
 	}
 }
 
-func readDocument(r io.Reader) (*document, error) {
-	doc := &document{drift: map[instance]*resourceChange{}, secrets: newSecrets()}
+func readDocument(r io.Reader, providerInputs module.DataPaths) (*document, error) {
+	doc := &document{
+		drift: map[instance]*resourceChange{}, secrets: newSecrets(), dataSources: map[string]dataSource{}, providerInputs: providerInputs,
+	}
 	s := jsonstream.New(r)
 	var format string
 	var errored bool
@@ -114,6 +120,9 @@ func readDocument(r io.Reader) (*document, error) {
 
 func (doc *document) addChange(r resourceChange) {
 	doc.secrets.addResource(&r)
+	if r.Change.action() == "read" {
+		doc.keepDataSource(r.Address, func() dataSource { return dataSource{deferred: true} })
+	}
 	if r.Mode != "managed" {
 		return
 	}
@@ -130,15 +139,20 @@ func (doc *document) addDrift(r resourceChange) {
 	doc.drift[r.instance()] = &r
 }
 
-// addStored collects the secrets of a data source. Once a data source has been read, its values are only in the prior
-// state.
+// addStored collects the secrets of a data source, and keeps it if a provider depends on it. Once a data source has
+// been read, its values are only in the prior state.
 func (doc *document) addStored(r storedResource) {
 	if r.Mode == "data" {
 		doc.secrets.addEncoded(r.Values, r.Sensitive)
+		doc.keepDataSource(r.Address, func() dataSource {
+			return dataSource{index: decode(r.Index), values: decode(r.Values), sensitive: decode(r.Sensitive)}
+		})
 	}
 }
 
 type storedResource struct {
+	Address   string          `json:"address"`
+	Index     json.RawMessage `json:"index"`
 	Mode      string          `json:"mode"`
 	Values    json.RawMessage `json:"values"`
 	Sensitive json.RawMessage `json:"sensitive_values"`

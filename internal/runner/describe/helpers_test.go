@@ -91,10 +91,12 @@ func (m *module) plan(args ...string) *describe.Description {
 	must(m.t, err)
 	resources, err := code.Resources()
 	must(m.t, err)
+	providerInputs, err := code.ProviderInputs()
+	must(m.t, err)
 	d, err := describe.Describe(describe.Input{
 		JSON: strings.NewReader(m.run("show", "-json", "plan")), Text: m.run("show", "-no-color", "plan"),
 		Key: key, ModuleDir: m.dir, FilesDigest: "files", Resources: resources, IgnoredVariables: code.IgnoredVariables(),
-		SecretVariables: m.secrets,
+		SecretVariables: m.secrets, ProviderInputs: providerInputs,
 	})
 	must(m.t, err)
 	whole, err := json.Marshal(d.Plan)

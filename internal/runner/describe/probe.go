@@ -17,6 +17,7 @@ func Probe(first, second *Description) *plan.Plan {
 	}
 	probed := *second.Plan
 	probed.Probed = true
+	probed.ProviderInputs = markUnstable(first.Plan.ProviderInputs, second.Plan.ProviderInputs)
 	if !probed.Empty() {
 		probed.Outputs = markUnstable(first.Plan.Outputs, second.Plan.Outputs)
 	}

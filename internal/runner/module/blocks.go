@@ -37,7 +37,7 @@ func (m *Module) Resources() (map[string]Resource, error) {
 	m.folders[0].addResources(resources, "")
 	for _, call := range installed {
 		i := slices.IndexFunc(folders, func(f *folder) bool { return f.dir == call.Dir })
-		folders[i].addResources(resources, "module."+strings.ReplaceAll(call.Key, ".", ".module.")+".")
+		folders[i].addResources(resources, call.addressPrefix())
 	}
 	return resources, nil
 }

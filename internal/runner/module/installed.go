@@ -10,6 +10,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/hashicorp/hcl/v2"
 )
@@ -18,6 +19,11 @@ import (
 type installedModule struct {
 	// Key is the names of the calls that lead to it, joined by dots. Dir is its folder.
 	Key, Dir string
+}
+
+// addressPrefix returns what the addresses in the module start with, such as "module.a.module.b.".
+func (call installedModule) addressPrefix() string {
+	return "module." + strings.ReplaceAll(call.Key, ".", ".module.") + "."
 }
 
 // installedModules lists every module call, with absolute folders. Call it after init.
