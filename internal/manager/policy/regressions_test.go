@@ -137,6 +137,21 @@ func TestAnOldRetryInTheControllersCacheDoesNotLiftACancel(t *testing.T) {
 	s.wantApplying()
 }
 
+func TestALockShowsUntilARunGetsPastIt(t *testing.T) {
+	s := newScript(t)
+	s.run(failed(protocol.Failure{Kind: protocol.FailedLocked, Lock: &diagnose.Lock{ID: "lock-1", Who: "ada@laptop"}}))
+	s.wantResting(v1alpha1.ReasonStateLocked)
+	s.begin()
+	if lock := s.ws.Status.Lock; lock == nil || lock.ID != "lock-1" {
+		t.Errorf("during the next try, the lock is %+v", lock)
+	}
+	s.report(planned(plan.Create))
+	s.reconcile()
+	if lock := s.ws.Status.Lock; lock != nil {
+		t.Errorf("during the apply, the lock is %+v", lock)
+	}
+}
+
 func TestARequestToUnlockOutlastsARunThatFailsFirst(t *testing.T) {
 	s := newScript(t)
 	locked := failed(protocol.Failure{Kind: protocol.FailedLocked, Lock: &diagnose.Lock{ID: "lock-1", Who: "ada@laptop"}})

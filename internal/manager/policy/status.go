@@ -44,6 +44,8 @@ func Status(s Snapshot) v1alpha1.WorkspaceStatus {
 	}
 	if waiting, isWaiting := l.Phase.(ledger.AwaitingLock); isWaiting && waiting.Lock != nil {
 		status.Lock = &v1alpha1.Lock{ID: waiting.Lock.ID, Holder: waiting.Lock.Who, Since: secondTime(waiting.Lock.Created)}
+	} else if shows == showWorking && l.Retries.LockWaits > 0 && (!l.Leased() || l.Run.Applies == 0) {
+		status.Lock = ws.Status.Lock // a person can still ask to release it while the next run looks whether it is gone
 	}
 	s.setConditions(&status.Conditions, shows, note)
 	return status
