@@ -2,6 +2,9 @@ package controllers
 
 import (
 	"context"
+	"errors"
+	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -20,7 +23,7 @@ import (
 	"github.com/driftsafe/driftsafe/internal/store"
 )
 
-// Cluster is how both reconcilers reach the API server.
+// Cluster is how the reconcilers reach the API server.
 type Cluster struct {
 	// API does all writes. It also reads what must be current, or is not cached.
 	API client.Client
@@ -29,6 +32,8 @@ type Cluster struct {
 	// Ledgers has the Secrets of ledgers, previews and progress, with their data.
 	Ledgers cache.Cache
 	Store   *store.Store
+	// Retention has the states whose Secrets were deleted.
+	Retention *store.Retention
 
 	// Job has the settings that all Jobs share. GatewayCA returns the gateway's certificates, which are renewed.
 	Job       job.Config
@@ -177,4 +182,27 @@ func (w *waker) wake(namespace, name string) {
 
 func request(namespace, name string) reconcile.Request {
 	return reconcile.Request{NamespacedName: client.ObjectKey{Namespace: namespace, Name: name}}
+}
+
+// UnclaimedStates lists the states of a namespace that no workspace claims, or only one that is being deleted.
+func (c *Cluster) UnclaimedStates(ctx context.Context, namespace string) ([]store.Key, error) {
+	var ledgers corev1.SecretList
+	var workspaces v1alpha1.TerraformWorkspaceList
+	err := errors.Join(
+		c.Ledgers.List(ctx, &ledgers, client.InNamespace(namespace), client.MatchingLabels{store.HoldsLabel: string(store.KindLedger)}, client.UnsafeDisableDeepCopy),
+		c.Cache.List(ctx, &workspaces, client.InNamespace(namespace), client.UnsafeDisableDeepCopy))
+	claimed := map[store.Key]bool{}
+	for i := range workspaces.Items {
+		if ws := &workspaces.Items[i]; ws.DeletionTimestamp == nil {
+			claimed[store.KeyOf(ws)] = true
+		}
+	}
+	var unclaimed []store.Key
+	for i := range ledgers.Items {
+		if key := store.KeyOfObject(&ledgers.Items[i]); !claimed[key] {
+			unclaimed = append(unclaimed, key)
+		}
+	}
+	slices.SortFunc(unclaimed, func(a, b store.Key) int { return strings.Compare(a.State, b.State) })
+	return unclaimed, err
 }

@@ -39,11 +39,12 @@ func (r *WorkspaceReconciler) finalize(ctx context.Context, ws *v1alpha1.Terrafo
 		if entry.Stored() {
 			err = r.Store.Commit(ctx, entry)
 		}
-		if err == nil {
-			err = r.Store.Release(ctx, entry.Key)
+	case policy.RemoveState:
+		if policy.DecideRetention(entry.Ledger, false) == policy.RetainNothing {
+			err = r.Store.Purge(ctx, entry.Key)
+		} else {
+			err = r.Store.DeleteLedger(ctx, entry)
 		}
-	case policy.Purge:
-		err = r.Store.Purge(ctx, entry.Key)
 	case policy.HandToSuccessor:
 	}
 	if err != nil {

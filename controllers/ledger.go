@@ -23,7 +23,19 @@ func (r *WorkspaceReconciler) ledger(ctx context.Context, ws *v1alpha1.Terraform
 	if apierrors.IsNotFound(err) {
 		entry, err = r.Store.Load(ctx, key)
 	}
+	if apierrors.IsNotFound(err) && (ws.DeletionTimestamp == nil || policy.Destroys(ws)) {
+		restored, restoreErr := r.restore(ctx, ws)
+		if restoreErr != nil {
+			return nil, restoreErr
+		}
+		if restored {
+			entry, err = r.Store.Load(ctx, key)
+		}
+	}
 	switch {
+	case err == nil && entry.Deleted() && !entry.RunOpen():
+		return nil, policy.NewObstacle(policy.Missing, v1alpha1.ReasonStateRetained,
+			"The state's Secrets were deleted, and are being copied to the manager's namespace. If this lasts, see the manager's log.")
 	case store.IsUnusable(err):
 		return nil, policy.NewObstacle(policy.Invalid, v1alpha1.ReasonStateConflict, "No run can start, since %v.", err)
 	case !apierrors.IsNotFound(err):
@@ -50,9 +62,6 @@ func (r *WorkspaceReconciler) ledger(ctx context.Context, ws *v1alpha1.Terraform
 // removes the finalizer instead, unless a destroy is wanted and may still become possible.
 func (r *WorkspaceReconciler) withoutLedger(ctx context.Context, ws *v1alpha1.TerraformWorkspace, obstacle *policy.Obstacle) (time.Time, error) {
 	if ws.DeletionTimestamp != nil && (!policy.Destroys(ws) || obstacle.RulesOutDestroy) {
-		if err := r.Store.Release(ctx, store.KeyOf(ws)); err != nil {
-			return time.Time{}, err
-		}
 		return time.Time{}, r.editFinalizer(ctx, ws, controllerutil.RemoveFinalizer)
 	}
 	now := time.Now()
@@ -61,7 +70,7 @@ func (r *WorkspaceReconciler) withoutLedger(ctx context.Context, ws *v1alpha1.Te
 	return now.Add(obstacleRecheck), r.setStatus(ctx, ws, status)
 }
 
-// protect puts the finalizer back on the state that an earlier workspace left. It then reads entry again.
+// protect puts the finalizer on a state that lacks it, such as one that a backup tool has restored. It then reads entry again.
 func (r *WorkspaceReconciler) protect(ctx context.Context, entry *store.Entry) error {
 	if entry.Protected() {
 		return nil
@@ -78,7 +87,7 @@ func (r *WorkspaceReconciler) protect(ctx context.Context, entry *store.Entry) e
 
 // releaseUnclaimed takes the finalizer off a new ledger whose workspace was deleted before it got its own.
 func (r *RunReconciler) releaseUnclaimed(ctx context.Context, entry *store.Entry) error {
-	if entry.Key.Preview != "" || entry.RunOpen() || entry.BackendConfirmed || len(entry.Versions) > 0 || !entry.Protected() {
+	if entry.Key.Preview != "" || entry.RunOpen() || entry.HasBeenUsed() || entry.Deleted() || !entry.Protected() {
 		return nil
 	}
 	if claimants, err := r.workspaces(ctx, entry.Key.Namespace, byState, entry.Key.State); err != nil || len(claimants) > 0 {

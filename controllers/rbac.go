@@ -1,8 +1,9 @@
-// Package controllers holds the two reconcilers. Both are thin: they read, ask package policy, and write.
+// Package controllers has the reconcilers. They are thin: they read, ask package policy, and write.
 //
 // The workspace controller moves a workspace's phase, opens its runs and previews, and shows the ledger in the
 // workspace's status. The run controller gives an open run its Job, watches that, and shows the run in its
-// WorkspaceRun. Neither waits on an engine: a runner reports to the gateway.
+// WorkspaceRun. The retention controller keeps a state whose Secrets are deleted. None of them waits on an engine: a
+// runner reports to the gateway.
 package controllers
 
 // +kubebuilder:rbac:groups=driftsafe.dev,resources=terraformworkspaces,verbs=get;list;watch;patch

@@ -87,16 +87,16 @@ const (
 
 // Reasons of a paused workspace, beside the classes of its findings.
 const (
-	ReasonInvalidSpec          = "InvalidSpec"
-	ReasonPlanFailed           = "PlanFailed"
-	ReasonApplyFailed          = "ApplyFailed"
-	ReasonPlanDenied           = "PlanDenied"
-	ReasonCancelled            = "Cancelled"
-	ReasonRejected             = "Rejected"
-	ReasonBackendChanged       = "BackendChanged"
-	ReasonStateConflict        = "StateConflict"
-	ReasonStateTooLarge        = "StateTooLarge"
-	ReasonOutputsFailed        = "OutputsFailed"
-	ReasonDependencyCycle      = "DependencyCycle"
-	ReasonNamespaceTerminating = "NamespaceTerminating"
+	ReasonInvalidSpec     = "InvalidSpec"
+	ReasonPlanFailed      = "PlanFailed"
+	ReasonApplyFailed     = "ApplyFailed"
+	ReasonPlanDenied      = "PlanDenied"
+	ReasonCancelled       = "Cancelled"
+	ReasonRejected        = "Rejected"
+	ReasonBackendChanged  = "BackendChanged"
+	ReasonStateConflict   = "StateConflict"
+	ReasonStateTooLarge   = "StateTooLarge"
+	ReasonOutputsFailed   = "OutputsFailed"
+	ReasonDependencyCycle = "DependencyCycle"
+	ReasonStateRetained   = "StateRetained"
 )

@@ -255,16 +255,12 @@ rules:
   resources:
   - secrets
   verbs:
-  - create
-- apiGroups:
-  - ""
-  resourceNames:
-  - driftsafe-gateway-tls
-  resources:
-  - secrets
-  verbs:
   - get
+  - list
+  - create
   - update
+  - patch
+  - delete
 - apiGroups:
   - ""
   - events.k8s.io

@@ -48,6 +48,21 @@ func Canonical(address string) (string, error) {
 	return string(hclwrite.TokensForTraversal(traversal).Bytes()), nil
 }
 
+// ResourceType returns the type in the address of a resource or one of its instances, or "" if it is no address.
+func ResourceType(address string) string {
+	traversal, _ := Parse(address)
+	names := []string{"", ""}
+	for _, step := range traversal {
+		switch step := step.(type) {
+		case hcl.TraverseRoot:
+			names = append(names, step.Name)
+		case hcl.TraverseAttr:
+			names = append(names, step.Name)
+		}
+	}
+	return names[len(names)-2]
+}
+
 func letterOf(step hcl.Traverser) byte {
 	switch step := step.(type) {
 	case hcl.TraverseRoot:

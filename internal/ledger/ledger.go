@@ -50,6 +50,8 @@ type Ledger struct {
 	BackendConfirmed bool `json:"backendConfirmed,omitempty"`
 	// WrittenByOthers is true if someone else wrote the state, and no plan has been clean or applied in full since.
 	WrittenByOthers bool `json:"writtenByOthers,omitempty"`
+	// Inherited is true if the state is from an earlier workspace, and the present one has neither applied nor been in sync.
+	Inherited bool `json:"inherited,omitempty"`
 	// Pushed is true from the moment a person stores a version until the manager has moved the phase for it.
 	Pushed  bool    `json:"pushed,omitempty"`
 	Outputs Outputs `json:"outputs,omitzero"`

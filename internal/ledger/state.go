@@ -38,6 +38,11 @@ func (l *Ledger) Empty() bool {
 	return (l.State.Resources == 0 || l.State.Destroyed) && !l.State.Uncertain && l.Journal == nil && l.Rescued == nil
 }
 
+// HasBeenUsed says whether the ledger stands for a real state: a plan was clean or applied on it, or one was pushed.
+func (l *Ledger) HasBeenUsed() bool {
+	return l.BackendConfirmed || l.LastApply != "" || len(l.Versions) > 0
+}
+
 // Version is one stored state file.
 type Version struct {
 	// Number counts a ledger's versions from 1.

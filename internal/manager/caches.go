@@ -16,14 +16,16 @@ import (
 	"github.com/driftsafe/driftsafe/internal/store"
 )
 
-// cacheOptions configures the main cache. It contains no Secret's data, and none of the store's Secrets at all.
+// cacheOptions configures the main cache. It contains no Secret's data. Of the store's Secrets, it has only the metadata
+// of those that are retained when they are deleted, to see that happen.
 func cacheOptions(namespaces []string) (cache.Options, error) {
 	runners := cache.ByObject{Label: labels.SelectorFromSet(labels.Set{job.NameLabel: job.NameValue})}
-	notStored, err := labels.Parse("!" + store.HoldsLabel)
+	secrets, err := labels.Parse(fmt.Sprintf("%s notin (%s, %s, %s, %s, %s, %s, %s)", store.HoldsLabel,
+		store.KindLedger, store.KindPreview, store.KindProgress, store.KindPlan, store.KindTranscript, store.KindRetained, store.KindRetainedData))
 	options := baseCacheOptions(namespaces)
 	options.ByObject = map[client.Object]cache.ByObject{
 		&batchv1.Job{}: runners, &corev1.Pod{}: runners, &policyv1.PodDisruptionBudget{}: runners,
-		&corev1.Secret{}: {Label: notStored},
+		&corev1.Secret{}: {Label: secrets},
 	}
 	return options, err
 }

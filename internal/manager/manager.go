@@ -136,7 +136,7 @@ func newCluster(ctx context.Context, mgr ctrl.Manager, o Options) (*controllers.
 		return nil, nil, err
 	}
 	cluster := &controllers.Cluster{
-		API: api, Cache: mgr.GetCache(), Ledgers: ledgers, Store: store.New(api), GatewayCA: keeper.Bundle,
+		API: api, Cache: mgr.GetCache(), Ledgers: ledgers, Store: store.New(api), Retention: store.New(api).Retention(o.Namespace), GatewayCA: keeper.Bundle,
 		Job: job.Config{
 			Image: o.RunnerImage, PullPolicy: corev1.PullPolicy(o.RunnerPullPolicy), Resources: o.RunnerResources,
 			GatewayURL: strings.TrimRight(o.GatewayURL, "/"), CacheClaim: o.CacheClaim, TTL: o.JobTTL,
@@ -151,7 +151,7 @@ func newGateway(ctx context.Context, cluster *controllers.Cluster, o Options) (*
 		return nil, err
 	}
 	g := &gateway.Gateway{
-		API: cluster.API, Ledgers: cluster.Ledgers, Store: cluster.Store, Defaults: defaults, RetryBase: o.RetryBase,
+		API: cluster.API, Ledgers: cluster.Ledgers, Store: cluster.Store, Defaults: defaults, RetryBase: o.RetryBase, UnclaimedStates: cluster.UnclaimedStates,
 		Resolver: &inputs.Resolver{API: cluster.API, Workspaces: cluster.API, Ledgers: cluster.API, Store: cluster.Store, Namespaces: o.WatchNamespaces},
 	}
 	informer, err := cluster.Ledgers.GetInformer(ctx, &corev1.Secret{})
@@ -177,7 +177,7 @@ func addControllers(mgr ctrl.Manager, cluster *controllers.Cluster, o Options) e
 	runs := &controllers.RunReconciler{Cluster: cluster, History: o.RunHistory, Limits: policy.Limits{Silence: o.Silence, RetryBase: o.RetryBase}}
 	runs.Queue = queue.New(o.MaxRuns, o.MaxRunsPerNamespace, runs.Wake)
 	errs := []error{
-		workspaces.SetupWithManager(mgr), runs.SetupWithManager(mgr),
+		workspaces.SetupWithManager(mgr), runs.SetupWithManager(mgr), (&controllers.RetentionReconciler{Cluster: cluster}).SetupWithManager(mgr),
 		mgr.Add(workspaces.Poller), mgr.Add(workspaces.Notifier), mgr.Add(&metrics.Fleet{Cache: cluster.Cache, Queue: runs.Queue}),
 	}
 	if o.WebhookAddress != "" {

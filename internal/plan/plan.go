@@ -116,6 +116,11 @@ type Rendered struct {
 // HelmRelease is the type of resource whose plan may hold a rendered manifest.
 const HelmRelease = "helm_release"
 
+// IsLocalFile says whether a type of resource is a file in the runner's pod, so that a new pod never finds it.
+func IsLocalFile(resourceType string) bool {
+	return resourceType == "local_file" || resourceType == "local_sensitive_file"
+}
+
 // Empty says whether the plan would do nothing.
 func (p *Plan) Empty() bool { return len(p.Changes) == 0 && len(p.Outputs) == 0 }
 

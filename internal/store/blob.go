@@ -108,7 +108,7 @@ func (s *Store) Open(ctx context.Context, key Key, blob ledger.Blob) io.Reader {
 
 func (s *Store) chunk(ctx context.Context, namespace, name string, i int) ([]byte, error) {
 	secret := &corev1.Secret{}
-	err := s.client.Get(ctx, client.ObjectKey{Namespace: namespace, Name: chunkName(name, i)}, secret)
+	err := s.client.Get(ctx, client.ObjectKey{Namespace: namespace, Name: s.chunkPrefix + chunkName(name, i)}, secret)
 	return secret.Data[dataKey], err
 }
 

@@ -43,6 +43,9 @@ const (
 	KindTranscript Kind = "record"
 	KindPreview    Kind = "preview"
 	KindProgress   Kind = "progress"
+	// KindRetained is the ledger of a retained state, and KindRetainedData any of its other Secrets.
+	KindRetained     Kind = "retained"
+	KindRetainedData Kind = "retained-data"
 )
 
 const (
@@ -89,6 +92,8 @@ func secretName(owner string, kind Kind) string { return "driftsafe-" + owner + 
 // Store reads and writes ledgers and their data.
 type Store struct {
 	client client.Client
+	// chunkPrefix starts the name of each chunk that is read from a retained state.
+	chunkPrefix string
 }
 
 // New returns a Store. The client must read Secrets from the API server, not from a cache.
@@ -244,7 +249,7 @@ func contains(blobs []ledger.Blob, blob ledger.Blob) bool {
 }
 
 // newSecret returns one of the store's Secrets. It has no owner and none of the workspace's labels, so that nothing
-// collects or prunes it. The ledger and the state carry a finalizer.
+// collects or prunes it. What no plan can make again carries a finalizer.
 func newSecret(key Key, kind Kind, name string) *corev1.Secret {
 	secret := &corev1.Secret{Type: secretType, ObjectMeta: metav1.ObjectMeta{
 		Namespace: key.Namespace, Name: name,
@@ -256,4 +261,10 @@ func newSecret(key Key, kind Kind, name string) *corev1.Secret {
 	return secret
 }
 
-func (k Kind) protected() bool { return k == KindLedger || k == KindState }
+// protected says whether a Secret of this kind carries the finalizer, so that it can be retained when it is deleted.
+func (k Kind) protected() bool {
+	return slices.Contains([]Kind{KindLedger, KindState, KindOutputs, KindInputs, KindRetained, KindRetainedData}, k)
+}
+
+// retained says whether a Secret of this kind is part of a retained state. The others belong to a WorkspaceRun.
+func (k Kind) retained() bool { return k != KindTranscript && k != KindPreview }

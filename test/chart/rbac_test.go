@@ -72,7 +72,7 @@ func TestRoles(t *testing.T) {
 	c.expectAccess(t, inEitherMode)
 	c.expectAccess(t, []access{
 		{manager, "get", "", "secrets", "other", "any", false},
-		{manager, "get", "", "secrets", system, "any", false},
+		{manager, "get", "", "secrets", system, "any", true},
 		{manager, "list", ours, "terraformworkspaces", "", "", false},
 		{"system:serviceaccount:other:prometheus", "get", "", "/metrics", "", "", true},
 	})

@@ -123,10 +123,16 @@ func (w *Workspace) State() string {
 	if l == nil || l.Current() == nil {
 		return ""
 	}
-	plain, err := gzip.NewReader(store.New(w.s.Client).Open(w.s.Ctx, w.state, l.Current().Blob))
-	Must(w.s.T, err)
+	return w.s.ReadState(store.New(w.s.Client), w.state, *l.Current())
+}
+
+// ReadState returns a version as a plain state file.
+func (s *Scenario) ReadState(from *store.Store, key store.Key, version ledger.Version) string {
+	s.T.Helper()
+	plain, err := gzip.NewReader(from.Open(s.Ctx, key, version.Blob))
+	Must(s.T, err)
 	state, err := io.ReadAll(plain)
-	Must(w.s.T, err)
+	Must(s.T, err)
 	return string(state)
 }
 

@@ -29,6 +29,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/driftsafe/driftsafe/api/v1alpha1"
+	"github.com/driftsafe/driftsafe/internal/store"
 )
 
 // TimeoutVariable names the environment variable that replaces the default limit of a wait, such as 30s.
@@ -138,7 +139,17 @@ func (s *Scenario) cleanUp(namespace *corev1.Namespace) error {
 	gone := wait.PollUntilContextTimeout(s.Ctx, pause, 30*time.Second, true, func(context.Context) (bool, error) {
 		return s.list(&list) == nil && len(list.Items) == 0, nil
 	})
-	return errors.Join(err, gone, client.IgnoreNotFound(s.Client.Delete(s.Ctx, namespace)))
+	return errors.Join(err, gone, s.discardStates(), client.IgnoreNotFound(s.Client.Delete(s.Ctx, namespace)))
+}
+
+// discardStates removes the namespace's states, which the manager would otherwise retain.
+func (s *Scenario) discardStates() error {
+	var ledgers corev1.SecretList
+	err := s.list(&ledgers, client.MatchingLabels{store.HoldsLabel: string(store.KindLedger)})
+	for i := range ledgers.Items {
+		err = errors.Join(err, store.New(s.Client).Purge(s.Ctx, store.KeyOfObject(&ledgers.Items[i])))
+	}
+	return err
 }
 
 // Key returns the key of an object in the namespace.

@@ -79,7 +79,7 @@ func (m *model) checkApply(p *enginePlan, scope *ledger.Scope) {
 		m.end(m.offer)
 	}
 	m.run.applies++
-	m.inSync, m.backendConfirmed = inputs{}, true
+	m.inSync, m.backendConfirmed, m.inherited = inputs{}, true, false
 	if m.run.applies > policy.MaxApplies {
 		w.failf("promise 3: one run starts %d applies", m.run.applies)
 	}

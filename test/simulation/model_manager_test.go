@@ -137,9 +137,9 @@ func (m *model) checkDeletion(decision policy.Deletion) {
 	switch {
 	case slices.ContainsFunc(w.runners, (*runner).writing):
 		w.failf("promise 4: the workspace goes while a runner writes")
-	case decision == policy.Purge && (tracksSomething || len(m.untracked) > 0):
+	case decision == policy.RemoveState && (tracksSomething || len(m.untracked) > 0):
 		w.failf("promise 5: the ledger is removed, although objects exist")
-	case mustDestroy && tracksSomething:
+	case mustDestroy && tracksSomething && !m.inherited:
 		w.failf("the workspace goes, although its objects were to be destroyed and still exist")
 	}
 }

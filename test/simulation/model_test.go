@@ -21,6 +21,8 @@ type model struct {
 		// requests has the values of annotations. People never use one twice.
 		requests map[string]bool
 	}
+	// inherited is true from the moment the workspace is made again until that one has applied, or been in sync.
+	inherited bool
 	// stateReplaced is true from a push or an accept until the manager has to take it in.
 	stateReplaced bool
 
@@ -115,7 +117,7 @@ func (m *model) controllerLooks(inputsKnown bool) {
 	// Only a change that comes after a cancel or a rejection lifts it.
 	staysStopped := m.stopped && (m.inputsAtStop == nil || m.inputsAtStop.intent == current.intent && m.inputsAtStop.source == current.source)
 	if uid := string(w.ws.UID); uid != m.seen.uid {
-		m.seen.uid = uid
+		m.seen.uid, m.inherited = uid, m.seen.uid != ""
 		m.endApprovals()
 	}
 	if inputsKnown && current.intent != m.seen.intent && (!running || m.run.applies == 0) {
@@ -352,7 +354,7 @@ func (m *model) takeReport(r *runner) {
 	if isClean || r.step.Kind == ledger.StepApply {
 		m.inSync, m.backendConfirmed, m.recovering, m.othersWroteAt = r.inputs, true, nil, 0
 		clear(m.disturbed)
-		m.rejected = nil
+		m.rejected, m.inherited = nil, false
 		m.lift()
 	}
 }

@@ -27,7 +27,7 @@ import (
 )
 
 // SystemNamespace is the manager's own.
-const SystemNamespace = "driftsafe-system"
+const SystemNamespace = scenario.ManagerNamespace
 
 // parallelTests is the default of -parallel. Tests mostly wait, so it is more than a small machine's cores.
 const parallelTests = "4"

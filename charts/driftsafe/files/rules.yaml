@@ -13,6 +13,6 @@ ownNamespace:
   - {apiGroups: [""], resources: [pods], verbs: [list]}
   - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [create]}
   - {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [driftsafe], verbs: [get, update]}
-  - {apiGroups: [""], resources: [secrets], verbs: [create]}
-  - {apiGroups: [""], resources: [secrets], resourceNames: [driftsafe-gateway-tls], verbs: [get, update]}
+  # The gateway's certificate, and retained states.
+  - {apiGroups: [""], resources: [secrets], verbs: [get, list, create, update, patch, delete]}
   - {apiGroups: ["", events.k8s.io], resources: [events], verbs: [create, patch]}

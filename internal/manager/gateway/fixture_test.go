@@ -76,6 +76,7 @@ func newFixture(t *testing.T) *fixture {
 	}).Build()
 	s := store.New(api)
 	f.Gateway = &Gateway{API: api, Ledgers: api, Store: s, Resolver: &inputs.Resolver{API: api, Workspaces: api, Ledgers: api, Store: s}}
+	f.UnclaimedStates = func(context.Context, string) ([]store.Key, error) { return nil, nil }
 	t.Cleanup(f.background.Wait)
 	return f
 }

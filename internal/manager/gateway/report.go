@@ -86,7 +86,7 @@ func (g *Gateway) report(c *call) error {
 // gatherFacts packs what the report brings, and reads the stored data that the ledger refers to.
 func (g *Gateway) gatherFacts(c *call, entry *store.Entry, reported *protocol.Report) (facts policy.Facts, packed []*store.Packed, err error) {
 	report := *reported
-	report.Plan = policy.BindToEnvironment(report.Plan, entry.Ledger)
+	report.Plan = policy.BindToEnvironment(policy.ShowVanishedObjects(report.Plan, report.State, entry.Ledger), entry.Ledger)
 	facts = policy.Facts{Report: &report, Now: time.Now(), RetryBase: g.RetryBase}
 	if report.Plan != nil && !report.Plan.Empty() {
 		p, err := store.Pack(entry.Key, store.KindPlan, report.Plan)
@@ -118,6 +118,10 @@ func (g *Gateway) gatherFacts(c *call, entry *store.Entry, reported *protocol.Re
 	}
 	if entry.Journal != nil {
 		facts.Journal = read(entry.Journal.Plan)
+	}
+	if policy.NeedsUnclaimedStates(entry.Ledger, report.Plan) {
+		facts.Unclaimed, err = g.readUnclaimed(c)
+		errs = append(errs, err)
 	}
 	if entry.Journal != nil && report.Plan != nil {
 		progress, err := store.ReadProgress(c.Context(), g.API, entry.Key)

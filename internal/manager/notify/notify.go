@@ -63,7 +63,16 @@ type event struct {
 
 // StatusChanged sends an event for each thing that is new in the workspace's status.
 func (n *Notifier) StatusChanged(ws *v1alpha1.TerraformWorkspace, before v1alpha1.WorkspaceStatus) {
-	for _, change := range eventsForChange(before, ws.Status) {
+	n.send(ws, eventsForChange(before, ws.Status)...)
+}
+
+// StateRestored tells of a state that has come back from the manager's namespace.
+func (n *Notifier) StateRestored(ws *v1alpha1.TerraformWorkspace) {
+	n.send(ws, event{"StateRestored", "The state's Secrets had been deleted. They were restored from the retained copy.", true})
+}
+
+func (n *Notifier) send(ws *v1alpha1.TerraformWorkspace, changes ...event) {
+	for _, change := range changes {
 		kind, severity := corev1.EventTypeNormal, "info"
 		if change.warning {
 			kind, severity = corev1.EventTypeWarning, "error"

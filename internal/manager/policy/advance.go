@@ -21,6 +21,8 @@ type Facts struct {
 	Shown, Allowed, Journal, Rejected *plan.Plan
 	// Progress is what heartbeats reported of the last apply, or nil.
 	Progress *ledger.Progress
+	// Unclaimed is set only if NeedsUnclaimedStates.
+	Unclaimed []UnclaimedState
 
 	Now time.Time
 	// RetryBase is the wait before the first retry.

@@ -20,8 +20,8 @@ const (
 	Leave
 	// HandToSuccessor lets it go, since another workspace claims its state.
 	HandToSuccessor
-	// Purge lets it go and removes a state that is known to track nothing.
-	Purge
+	// RemoveState lets it go, and deletes a state that is known to track nothing. DecideRetention says what is kept.
+	RemoveState
 )
 
 // DeletionContext is what else is going on while a workspace is being deleted.
@@ -36,16 +36,10 @@ type DeletionContext struct {
 // DecideDeletion says what to do with a workspace that is being deleted. With Stay, it may say why no run can start.
 // It stops a run whose pod can no longer be made.
 func DecideDeletion(ws *v1alpha1.TerraformWorkspace, l *ledger.Ledger, s DeletionContext) (Deletion, *Obstacle) {
-	var untracked []string
-	for _, h := range l.Holds {
-		if h.Kind == ledger.HoldCreate {
-			untracked = append(untracked, h.Address)
-		}
-	}
-	empty := l.Empty()
+	untracked, empty := untrackedAddresses(l), l.Empty()
+	ownsState := !l.Inherited && (l.Seen.Owner == "" || l.Seen.Owner == string(ws.UID))
 	used := l.BackendConfirmed || l.LastApply != ""
-	destroys := Destroys(ws) && used && !s.Uninstalling
-	onlyCopy := l.Rescued != nil || l.State.Backend.Managed()
+	destroys := Destroys(ws) && used && ownsState && !s.Uninstalling
 	switch {
 	case s.Successor:
 		return HandToSuccessor, nil
@@ -54,12 +48,10 @@ func DecideDeletion(ws *v1alpha1.TerraformWorkspace, l *ledger.Ledger, s Deletio
 			Supersede(l.Run) // its pod will never come
 		}
 		return Stay, nil
-	case s.NamespaceTerminating && !empty && (destroys || onlyCopy) && !released(ws):
-		return Stay, NewObstacle(Invalid, v1alpha1.ReasonNamespaceTerminating,
-			"The namespace is being deleted, so no pod can start, and the state would go with it. Nothing has been destroyed. "+
-				"Save the state: kubectl driftsafe state pull %[1]s > %[1]s.tfstate. Then let go: kubectl driftsafe release %[1]s", ws.Name)
-	case empty && len(untracked) == 0 && (destroys || !used && len(l.Versions) == 0):
-		return Purge, nil
+	case empty && len(untracked) == 0 && (destroys || !l.HasBeenUsed()):
+		return RemoveState, nil
+	case s.NamespaceTerminating:
+		return Leave, nil // no pod can start there, so nothing is destroyed, and the state is retained
 	case destroys && !empty:
 		return Stay, nil
 	case destroys:
@@ -68,6 +60,16 @@ func DecideDeletion(ws *v1alpha1.TerraformWorkspace, l *ledger.Ledger, s Deletio
 				"shows the known ids), and then run: kubectl driftsafe release %[2]s", list(untracked), ws.Name)
 	}
 	return Leave, nil
+}
+
+// untrackedAddresses lists the addresses whose object may exist although the state does not track it.
+func untrackedAddresses(l *ledger.Ledger) (addresses []string) {
+	for _, h := range l.Holds {
+		if h.Kind == ledger.HoldCreate {
+			addresses = append(addresses, h.Address)
+		}
+	}
+	return addresses
 }
 
 // Destroys says whether deleting the workspace is meant to destroy its resources.

@@ -148,7 +148,7 @@ func (r *reportContext) settle() ledger.Step {
 	}
 	r.updateDestroyInputs()
 	l.Synced, l.SyncedRevision, l.BackendConfirmed, l.State.Destroyed = run.Inputs, run.Source.Name, true, run.Destroy
-	l.Drift, l.WrittenByOthers, l.RejectedPlan = nil, false, ledger.Blob{}
+	l.Drift, l.WrittenByOthers, l.Inherited, l.RejectedPlan = nil, false, false, ledger.Blob{}
 	l.Findings = resolve(l.Findings, func(ledger.Finding) bool { return true })
 	note := ledger.Note{Reason: v1alpha1.ReasonInSync, Message: "No changes."}
 	if run.Applies > 0 {

@@ -2,6 +2,7 @@ package policy
 
 import (
 	"cmp"
+	"slices"
 	"strings"
 	"time"
 
@@ -55,7 +56,10 @@ func (s Snapshot) move(name ledger.Event) { move(s.Ledger, event{name: name}, s.
 
 func (s Snapshot) takeNewOwner() {
 	l, owner := s.Ledger, string(s.Workspace.UID)
-	if l.Seen.Owner != "" && l.Seen.Owner != owner {
+	// Format 1 stored no owner. There, a workspace without the finalizer has never used the ledger.
+	isNew := l.Seen.Owner == "" && l.LastRun != "" && !slices.Contains(s.Workspace.Finalizers, v1alpha1.Finalizer)
+	if isNew || l.Seen.Owner != "" && l.Seen.Owner != owner {
+		l.Inherited = true
 		l.Seen.StopVersion = "" // it may be from another cluster
 		hadScope := l.Phase.Unfinished().Scope != nil
 		s.move(newOwner)
@@ -64,6 +68,9 @@ func (s Snapshot) takeNewOwner() {
 		}
 	}
 	l.Seen.Owner = owner
+	if s.inputsKnown() && s.Inputs == l.Synced {
+		l.Inherited = false
+	}
 }
 
 func (s Snapshot) takeNewIntent() {

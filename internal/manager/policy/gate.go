@@ -133,6 +133,7 @@ func (r *reportContext) approvalReasons(p *plan.Plan) (reasons []string) {
 			reasons = append(reasons, "it is the first plan on the module's own backend, where a mistyped key would read as an empty state")
 		}
 	}
+	reasons = append(reasons, r.lostObjectReasons(p)...)
 	if l.WrittenByOthers {
 		reasons = append(reasons, "someone else wrote the state since the last run")
 	}
@@ -151,14 +152,8 @@ func (r *reportContext) approvalReasons(p *plan.Plan) (reasons []string) {
 // destructiveReasons names the changes that lose an object. A forget is one: the object stays, but nothing tracks it,
 // and the next create makes a second one.
 func destructiveReasons(p *plan.Plan) (reasons []string) {
-	var destroyed, forgotten []string
-	for _, c := range p.Changes {
-		if c.Action.Destroys() {
-			destroyed = append(destroyed, c.Address)
-		} else if c.Action == plan.Forget {
-			forgotten = append(forgotten, c.Address)
-		}
-	}
+	destroyed := addressesWhere(p, func(c plan.Change) bool { return c.Action.Destroys() })
+	forgotten := addressesWhere(p, func(c plan.Change) bool { return c.Action == plan.Forget && !isVanished(c) })
 	if len(destroyed) > 0 {
 		reasons = append(reasons, "it deletes or replaces "+list(destroyed))
 	}
@@ -264,6 +259,7 @@ func (r *reportContext) startApply(isApproved bool) ledger.Step {
 	}
 	r.updateDestroyInputs()
 	l.LastApply, l.BackendConfirmed, l.State.Uncertain = run.Name, true, true
+	l.Inherited = false
 	run.Applies++
 	step := r.next(ledger.Step{Kind: ledger.StepApply})
 	l.Journal = &ledger.Journal{Plan: r.Plan, Apply: run.ApplyID()}

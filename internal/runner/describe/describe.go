@@ -143,7 +143,7 @@ func (d *describer) describeChange(r *resourceChange) (plan.Change, error) {
 	drift := d.drift[r.instance()]
 	if drift != nil && action == plan.Create {
 		vanished := drift.Change.action() == "delete"
-		change.Scratch = vanished && (r.Type == "local_file" || r.Type == "local_sensitive_file")
+		change.Scratch = vanished && plan.IsLocalFile(r.Type)
 		change.Outside = vanished && !change.Scratch
 	} else if drift != nil {
 		values.stored = decode(drift.Change.Before)
