@@ -13,7 +13,7 @@ import (
 func (a *app) doctorCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "doctor", Short: "Check the installation and your rights", Args: cobra.NoArgs}
 	format := outputFlag(cmd)
-	managerNamespace := cmd.Flags().String("manager-namespace", "", "Where the manager runs (default: look for it, then driftsafe-system)")
+	managerNamespace := managerNamespaceFlag(cmd)
 	resultStyles := map[operate.CheckResult]style{operate.Passed: green, operate.Warning: yellow, operate.Failed: red}
 	return a.withCluster(cmd, func(ctx context.Context, _ []string) error {
 		checks := a.client.Doctor(ctx, a.namespace, *managerNamespace)

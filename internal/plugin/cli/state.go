@@ -21,14 +21,28 @@ func (a *app) stateCommand() *cobra.Command {
 	}
 	accept := a.requestCommand(&cobra.Command{Use: "accept NAME", Short: "Accept the empty or different state that a stalled workspace now reads"},
 		"Whatever only the old state tracked is no longer managed, and may be created a second time. A rescued state is dropped.", "Accepted the state.", a.client.AcceptState)
-	cmd.AddCommand(a.statePull(), a.stateList(), a.stateVersions(), a.statePush(), a.stateRestore(), a.stateRemove(), accept)
+	cmd.AddCommand(a.statePull(), a.stateList(), a.stateVersions(), a.statePush(), a.stateRestore(), a.stateRemove(), accept,
+		a.stateRetained(), a.stateAdopt(), a.stateDiscard())
 	return cmd
 }
 
 // readState completes a command that reads a state, which may have outlived its workspace.
 func (a *app) readState(cmd *cobra.Command, run func(context.Context, *operate.State, []string) error) *cobra.Command {
+	retained := cmd.Flags().Bool("retained", false, "Read a retained state, by its name or ID")
+	manager := managerNamespaceFlag(cmd)
+	read := func(ctx context.Context, name string) (*operate.State, error) {
+		if !*retained {
+			return a.client.State(ctx, a.namespace, name)
+		}
+		retention := a.client.Retention(ctx, *manager)
+		about, err := retention.Find(ctx, a.namespace, name)
+		if err != nil {
+			return nil, err
+		}
+		return retention.State(ctx, about)
+	}
 	return a.withName(cmd, func(ctx context.Context, name string, args []string) error {
-		state, err := a.client.State(ctx, a.namespace, name)
+		state, err := read(ctx, name)
 		if err != nil {
 			return err
 		}

@@ -185,6 +185,8 @@ func (c *Client) EditState(ctx context.Context, ws *v1alpha1.TerraformWorkspace,
 			return false, err
 		case entry.StoredFormat < ledger.Format:
 			return false, fmt.Errorf("%w: the manager is from an earlier release, and could not read what this plugin writes; upgrade the manager, or use its plugin", ErrRefused)
+		case entry.Deleted() || !entry.Stored() && Summarize(ws).Reason == v1alpha1.ReasonStateRetained:
+			return false, fmt.Errorf("%w: the state of %s was deleted, and is retained; see `kubectl driftsafe status %[2]s`", ErrRefused, ws.Name)
 		case entry.Leased() && waiting == nil:
 			return false, fmt.Errorf("run %s is using the state, so %w", entry.Run.Name, errBusy)
 		case entry.Leased():
