@@ -213,5 +213,5 @@ resource "terraform_data" "a" {
 	f.Remove("cloud", &corev1.Secret{})
 	w.Delete()
 	w.WaitGone()
-	sc.Equal(f, "the ledger", w.Ledger(), nil)
+	sc.Equal(f, "the resources left", w.WaitRetained().Resources, 0)
 }

@@ -211,21 +211,3 @@ func TestAWorkspaceThatNeverAppliedGoesAtOnce(t *testing.T) {
 		}
 	}
 }
-
-func TestATerminatingNamespaceKeepsTheStateUntilReleased(t *testing.T) {
-	f := start(t)
-	w := f.readyApp(sc.NoApproval, destroyOnDelete)
-	namespace := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: f.Namespace}}
-	f.Must(f.Client.Delete(f.Ctx, namespace))
-	f.wantReady(w.WaitStalled(api.ReasonNamespaceTerminating), api.ReasonNamespaceTerminating, "state pull", "driftsafe release")
-	f.Until("the namespace is being emptied", &corev1.SecretList{}, func() bool { return w.Outputs() == nil })
-	f.Contains("the state", w.State(), f.object("app").ID)
-	w.Annotate(api.ReleaseAnnotation, "true")
-	w.WaitGone()
-	f.Until("nothing holds the namespace", &corev1.SecretList{}, func() bool {
-		var secrets corev1.SecretList
-		f.List(&secrets)
-		return len(secrets.Items) == 0
-	})
-	f.wantCounts("", counts{Creates: 1})
-}

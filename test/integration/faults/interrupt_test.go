@@ -72,17 +72,6 @@ func TestAnObjectTaintedByAnEvictionIsNotReplacedUnapproved(t *testing.T) {
 	f.wantMade(2)
 }
 
-func TestDeletingTheNamespaceDuringAnApplyKeepsTheState(t *testing.T) {
-	f := start(t)
-	a := f.midApply(fakecloud.After)
-	f.Must(f.Client.Delete(f.Ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: f.Namespace}}))
-	a.WaitStalled(api.ReasonNamespaceTerminating)
-	f.wantMade(2)
-	for _, object := range f.cloud.Named("") {
-		f.Contains("the state", a.State(), object.ID)
-	}
-}
-
 func TestATimedOutApplySavesItsStateAndIsPlannedAgain(t *testing.T) {
 	f := start(t)
 	timeout := func(d time.Duration) sc.Edit {

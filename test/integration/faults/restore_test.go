@@ -203,5 +203,5 @@ func TestTheFirstStoredFormatOpens(t *testing.T) {
 	held.WaitStalled(interrupted)
 	f.wantMade(0)
 	settled.WaitGone()
-	sc.Equal(f, "the destroyed workspace's ledger", settled.Ledger(), nil)
+	sc.Equal(f, "the resources of the destroyed workspace", settled.WaitRetained().Resources, 0)
 }

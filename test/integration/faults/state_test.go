@@ -124,14 +124,15 @@ func (f *fixture) purge(kind store.Kind) {
 	}
 }
 
-func TestDeletedSecretsNeverReadAsAnEmptyState(t *testing.T) {
-	t.Parallel()
+func TestSecretsDeletedByForceNeverReadAsAnEmptyState(t *testing.T) {
 	for _, kind := range []store.Kind{store.KindLedger, store.KindState} {
 		t.Run(string(kind), func(t *testing.T) {
-			f := start(t)
+			f := alone(t)
 			w := f.chain()
 			w.WaitReady()
+			f.env.Manager.Stop(t) // or it would retain them
 			f.purge(kind)
+			f.env.Manager.Start(t)
 			w.Update(sc.Var("value", "two"))
 			w.WaitStalled(stateLost)
 			f.wantMade(3)
