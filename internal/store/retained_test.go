@@ -6,6 +6,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/client/fake"
 )
@@ -23,6 +24,7 @@ func TestOnlyARetainedStateWhoseTimeIsOverExpires(t *testing.T) {
 	retention := s.Retention("system")
 	for name, expires := range map[string]time.Time{"over": now.Add(-time.Hour), "later": now.Add(time.Hour), "never": {}} {
 		entry := NewEntry(Key{Namespace: "team", State: name})
+		entry.secret.UID = types.UID(name) // the fake API server gives none
 		must(s.Commit(ctx, entry))
 		must(s.DeleteLedger(ctx, entry))
 		_, err := retention.Retain(ctx, Retained{Origin: entry.Key, Time: now, Expires: expires})
