@@ -112,7 +112,7 @@ var errorPatterns = []struct {
 	{anyOf(`expired ?token`, `(?:token|credentials?|session)[\w ]{0,30} expired`), credentialsExpired},
 	{anyOf(`unauthori[sz]ed`, `unauthenticated`, `forbidden`, `access ?denied`, `permission.?denied`, `not authorized`, `auth(?:entication|orization) ?fail`,
 		`invalidclienttokenid`, `signaturedoesnotmatch`, `invalid_(?:grant|client)`, `no valid credential`, `could not find default credentials`,
-		`(?:invalid|bad|missing) (?:credentials|api key|token)`, `could not read username`, httpStatus(`40[13]`)), credentialsRefused},
+		`(?:invalid|bad|missing) (?:credentials|api key|token)`, `could not read username`, `endpoint (?:requires|invalid) auth`, httpStatus(`40[13]`)), credentialsRefused},
 	{anyOf(`already ?exists?`, `alreadyownedbyyou`, `name that is still in use`, `\w\.duplicate\b`), alreadyExists},
 	{anyOf(`dial (?:tcp|udp)`, `no such host`, `connection (?:refused|reset|timed out)`, `i/o timeout`, `tls handshake`, `network is unreachable`,
 		`no route to host`, `could not (?:connect|resolve host)`, `client\.timeout`, `unexpected eof`, `service ?unavailable`, `bad gateway`,

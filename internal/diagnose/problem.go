@@ -3,10 +3,8 @@ package diagnose
 import (
 	"cmp"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
-	"time"
 )
 
 // Kind is a kind of failure other than an inconsistency.
@@ -37,15 +35,6 @@ type Problem struct {
 	// Message says what failed, where, and what to do. It contains no attribute
 	// value, so it may go in a status condition.
 	Message string `json:"message"`
-}
-
-// Lock is a state lock that someone has taken.
-type Lock struct {
-	ID string `json:"id"`
-	// Who is user@hostname, so for a runner it names the pod.
-	Who       string    `json:"who,omitempty"`
-	Operation string    `json:"operation,omitempty"`
-	Created   time.Time `json:"created,omitzero"`
 }
 
 // Summarize describes the most serious error in ds. State that was not saved comes first, then an error that a retry
@@ -122,29 +111,4 @@ func describeLocation(d Diagnostic) string {
 		s += fmt.Sprintf(" at %s:%d", shorten(d.Range.Filename, maxAddressInHint), d.Range.Start.Line)
 	}
 	return s
-}
-
-var lockField = regexp.MustCompile(`(?m)^[ \t]*(ID|Who|Operation|Created):[ \t]*(.*?)\s*$`)
-
-func lockOf(detail string) *Lock {
-	_, info, _ := strings.Cut(detail, "Lock Info:")
-	var lock Lock
-	for _, field := range lockField.FindAllStringSubmatch(info, -1) {
-		switch value := field[2]; field[1] {
-		case "ID":
-			lock.ID = value
-		case "Who":
-			lock.Who = value
-		case "Operation":
-			lock.Operation = value
-		case "Created":
-			if created, err := time.Parse("2006-01-02 15:04:05.999999999 -0700 MST", value); err == nil {
-				lock.Created = created.UTC()
-			}
-		}
-	}
-	if lock.ID == "" {
-		return nil
-	}
-	return &lock
 }

@@ -57,7 +57,8 @@ func (r *run) rescue(ctx context.Context, s *snapshot) error {
 }
 
 var errRescue = &failure{Kind: protocol.FailedRescue, Retryable: true, Message: "The backend has not taken the state that an apply left. " +
-	"A copy is safe in the cluster, and the next run pushes it before it plans. Check that the backend is reachable and writable; the run's log has its answer."}
+	"A copy is safe in the cluster, and the next run pushes it before it plans. Check that the backend is reachable and writable; the run's log has its answer. " +
+	"If someone else has written the state since, import what `kubectl driftsafe state pull NAME --rescued` has and theirs lacks, and then run `kubectl driftsafe state accept NAME`."}
 
 // pushRescued pushes the state that an earlier run rescued.
 func (r *run) pushRescued(ctx context.Context) error {
@@ -77,7 +78,7 @@ func (r *run) pushRescued(ctx context.Context) error {
 	return err
 }
 
-// push writes s to the backend. It also succeeds if the backend already has s or a later state of its lineage.
+// push writes s to the backend. It also succeeds if the backend already has the objects of s.
 func (r *run) push(ctx context.Context, s *snapshot) error {
 	if s.state.Encrypted {
 		var err error
@@ -95,7 +96,7 @@ func (r *run) push(ctx context.Context, s *snapshot) error {
 		result = r.engine.PushState(ctx, file, false)
 	}
 	if result.Err != nil {
-		if now, _ := r.engine.PullState(ctx); now == nil || !now.Covers(s.state) {
+		if now, _ := r.engine.PullState(ctx); now == nil || !now.HasSameObjects(s.state) {
 			return r.checkResult(ctx, result)
 		}
 	}

@@ -108,6 +108,8 @@ type httpBackend struct {
 	mu          sync.Mutex
 	state, lock []byte
 	readOnly    bool
+	// lockStatus, if it is set, answers every request for the lock.
+	lockStatus int
 }
 
 func (b *httpBackend) with(f func()) {
@@ -125,6 +127,8 @@ func (b *httpBackend) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		w.WriteHeader(http.StatusUnauthorized)
 	case r.Method == http.MethodGet:
 		_, _ = w.Write(b.state)
+	case r.Method == "LOCK" && b.lockStatus != 0:
+		w.WriteHeader(b.lockStatus)
 	case r.Method == "LOCK" && b.lock != nil:
 		w.WriteHeader(http.StatusLocked)
 		_, _ = w.Write(b.lock)
@@ -178,6 +182,49 @@ func TestOwnBackendAndItsLock(t *testing.T) {
 	equal(t, "state in the plan file", check.State, applied.State)
 	equal(t, "output", string(check.Outputs["a"].Value), `"out"`)
 	p.with(func(h *held) { equal(t, "calls for managed state", h.calls[protocol.RouteState], 0) })
+}
+
+func TestALockIsNeverTakenForTheRunnersOwn(t *testing.T) {
+	t.Parallel()
+	for _, release := range releases {
+		backend, m := startBackend(t)
+		backend.with(func() { backend.lock = []byte(`{"ID": "abc-1", "Who": "ann@laptop"}`) })
+		p := startPod(t, release)
+		locked := p.assign(protocol.Assignment{Module: m})
+		p.failed(locked, protocol.FailedLocked, "lock")
+		if lock := locked.Failure.Lock; lock == nil || lock.ID != "abc-1" || lock.Who != "" && lock.Who != "ann@laptop" {
+			t.Errorf("%s: got the lock %+v", release, lock)
+		}
+	}
+}
+
+func TestARefusedLockIsAMatterOfCredentials(t *testing.T) {
+	t.Parallel()
+	for _, status := range []int{http.StatusUnauthorized, http.StatusForbidden} {
+		backend, m := startBackend(t)
+		backend.with(func() { backend.lockStatus = status })
+		if f := startPod(t, terraform).assign(protocol.Assignment{Module: m}).Failure; f == nil || f.Kind != protocol.FailedEngine || !f.Credentials {
+			t.Errorf("after status %d, got the failure %+v", status, f)
+		}
+	}
+}
+
+func TestARescuedStateIsNotGivenUpForSomeoneElsesLaterOne(t *testing.T) {
+	t.Parallel()
+	backend, m := startBackend(t)
+	p := startPod(t, tofu)
+	p.plan(m)
+	backend.with(func() { backend.readOnly = true })
+	p.send(protocol.Step{Kind: protocol.StepApply})
+	eventually(t, "the rescue", func() bool { return p.stored(protocol.RouteRescue).Resources == 1 })
+	p.with(func(h *held) { h.stop = true })
+	p.failed(p.report(), protocol.FailedRescue, "safe in the cluster")
+	p.with(func(h *held) { h.stop = false })
+
+	theirs := fmt.Sprintf(`{"version": 4, "terraform_version": "1.5.7", "serial": 99, "lineage": %q, "outputs": {"x": {"value": 1, "type": "number"}}, "resources": []}`,
+		p.stored(protocol.RouteRescue).Lineage)
+	backend.with(func() { backend.readOnly, backend.lock, backend.state = false, nil, []byte(theirs) })
+	p.failed(p.assign(protocol.Assignment{Module: m, HasRescue: true}), protocol.FailedRescue, "someone else has written")
 }
 
 func TestRescueWithinTheRun(t *testing.T) {

@@ -35,12 +35,9 @@ type State struct {
 	objects hash.Hash
 }
 
-// Covers says whether s contains everything that other does. That is so if s is a later state of the same lineage.
-// It is also so if s has the same objects under another lineage, which a push to an empty backend gives it.
-func (s *State) Covers(other *State) bool {
-	if s.Lineage == other.Lineage {
-		return s.Serial > other.Serial
-	}
+// HasSameObjects says whether s tracks exactly the objects that other does. Lineage and serial cannot tell: a push changes
+// both, and a higher serial may come from someone who never had other.
+func (s *State) HasSameObjects(other *State) bool {
 	return !other.Encrypted && s.objects != nil && other.objects != nil &&
 		slices.Equal(s.Addresses, other.Addresses) && bytes.Equal(s.objects.Sum(nil), other.objects.Sum(nil))
 }

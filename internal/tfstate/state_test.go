@@ -72,18 +72,18 @@ func TestTornStateIsRefused(t *testing.T) {
 	}
 }
 
-func TestCovers(t *testing.T) {
+func TestHasSameObjects(t *testing.T) {
 	for _, c := range []struct {
 		edits []string
 		want  bool
 	}{
-		{[]string{`"serial": 7`, `"serial": 8`, "s3", "other"}, true},
-		{[]string{`"serial": 7`, `"serial": 6`}, false},
+		{[]string{`"serial": 7`, `"serial": 8`, "s3", "other"}, false},
+		{[]string{`"serial": 7`, `"serial": 8`}, true},
 		{[]string{"s3", "other"}, false},
 		{[]string{`"l"`, `"new"`}, true},
 		{[]string{`"l"`, `"new"`, `"serial": 7`, `"serial": 8`, "s3", "other"}, false},
 	} {
-		if got := mustRead(t, strings.NewReplacer(c.edits...).Replace(sampleState)).Covers(mustRead(t, sampleState)); got != c.want {
+		if got := mustRead(t, strings.NewReplacer(c.edits...).Replace(sampleState)).HasSameObjects(mustRead(t, sampleState)); got != c.want {
 			t.Errorf("got %v after the edits %q", got, c.edits)
 		}
 	}

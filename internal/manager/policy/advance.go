@@ -82,6 +82,9 @@ func Advance(ws *v1alpha1.TerraformWorkspace, l *ledger.Ledger, facts Facts) led
 	case r.run.Step.Kind == ledger.StepUntaint:
 		return r.afterUntaint()
 	case r.run.Stop != "":
+		if r.Report.Failed() {
+			markPodDead(l) // an engine that is slow to stop is killed, and leaves its lock
+		}
 		return r.stop()
 	case r.Report.Failed():
 		return r.afterFailedPlan()

@@ -52,11 +52,11 @@ func (r *reportContext) fail(f protocol.Failure) ledger.Step {
 	switch lock := f.Lock; {
 	case f.Kind == protocol.FailedLocked && r.mayUnlock(lock):
 		r.run.ErrorsMet = append(r.run.ErrorsMet, lock.ID)
-		return r.next(ledger.Step{Kind: ledger.StepUnlock, LockID: lock.ID, Message: "Releasing the lock of " + lock.Who + "."})
+		return r.next(ledger.Step{Kind: ledger.StepUnlock, LockID: lock.ID, Message: "Releasing the lock of " + cmp.Or(lock.Who, "an unknown holder") + "."})
 	case f.Kind == protocol.FailedLocked && !r.run.Background():
 		return r.finish(r.awaitLock(f))
 	case f.Kind == protocol.FailedRescue:
-		return r.finish(r.pauseForState(diagnose.StateNotSaved, f.Message))
+		return r.finish(r.pauseForState(diagnose.StateNotSaved, r.withWorkspaceName(f.Message)))
 	case f.Kind == protocol.FailedMissing:
 		r.l.State.Missing = true
 		return r.finish(r.pauseForState(diagnose.StateLost, fmt.Sprintf("The Secrets of the managed state are gone or damaged. Restore them, or an earlier version "+
@@ -110,8 +110,12 @@ func (r *reportContext) takeFailure(f protocol.Failure) ledger.Failure {
 func (r *reportContext) awaitLock(f protocol.Failure) ending {
 	note := ledger.Note{Reason: v1alpha1.ReasonStateLocked, Message: f.Message}
 	if lock := f.Lock; lock != nil {
-		note.Message = fmt.Sprintf("The state is locked by %s since %s. driftsafe waits for it. If that process has ended, run: kubectl driftsafe unlock %s %s",
-			lock.Who, lock.Created.UTC().Format(time.RFC3339), r.ws.Name, lock.ID)
+		holder := "someone whom the backend does not name"
+		if lock.Who != "" {
+			holder = lock.Who + " since " + lock.Created.UTC().Format(time.RFC3339)
+		}
+		note.Message = fmt.Sprintf("The state is locked by %s. driftsafe waits for it. If that process has ended, run: kubectl driftsafe unlock %s %s",
+			holder, r.ws.Name, lock.ID)
 	}
 	until := r.Now.Add(min(r.RetryBase<<min(r.l.Retries.LockWaits, 16), maxLockWait))
 	r.l.Retries.LockWaits++

@@ -2,6 +2,7 @@ package policy
 
 import (
 	"cmp"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -49,7 +50,7 @@ func (r *reportContext) toFinding(f diagnose.Finding) ledger.Finding {
 
 // withWorkspaceName fills in the placeholder for the workspace in the catalogue's advice.
 func (r *reportContext) withWorkspaceName(advice string) string {
-	return strings.ReplaceAll(advice, "driftsafe reconcile NAME", "driftsafe reconcile "+r.ws.Name)
+	return commandWithName.ReplaceAllString(advice, "${1}"+r.ws.Name)
 }
 
 func (r *reportContext) newFinding(class diagnose.Class, address, path string) ledger.Finding {
@@ -136,3 +137,5 @@ func findingsNote(findings []ledger.Finding) ledger.Note {
 }
 
 func placeOf(f ledger.Finding) string { return cmp.Or(f.Address+f.Path, "a function call") }
+
+var commandWithName = regexp.MustCompile(`(driftsafe (?:reconcile|state pull|state accept) )NAME`)

@@ -137,6 +137,18 @@ func TestAnOldRetryInTheControllersCacheDoesNotLiftACancel(t *testing.T) {
 	s.wantApplying()
 }
 
+func TestTheLockOfAPlanThatWasStoppedIsReleased(t *testing.T) {
+	s := newScript(t)
+	s.begin()
+	s.l.Run.Pod.Name, s.inputs.Digest = "stopped", "second"
+	s.reconcile()
+	s.report(failed(protocol.Failure{Kind: protocol.FailedStopped, Retryable: true}))
+	s.run(failed(protocol.Failure{Kind: protocol.FailedLocked, Lock: &diagnose.Lock{ID: "lock-1", Who: "runner@stopped"}}))
+	if step := s.l.Run.Step; step.Kind != ledger.StepUnlock {
+		t.Errorf("the next run goes on to %s", step.Kind)
+	}
+}
+
 func TestALockShowsUntilARunGetsPastIt(t *testing.T) {
 	s := newScript(t)
 	s.run(failed(protocol.Failure{Kind: protocol.FailedLocked, Lock: &diagnose.Lock{ID: "lock-1", Who: "ada@laptop"}}))

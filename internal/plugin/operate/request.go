@@ -1,6 +1,7 @@
 package operate
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -150,7 +151,7 @@ func (c *Client) Unlock(ctx context.Context, ws *v1alpha1.TerraformWorkspace, id
 	case lock == nil:
 		return nil, fmt.Errorf("%w: %s waits for no lock", ErrRefused, ws.Name)
 	case lock.ID != id:
-		return nil, fmt.Errorf("%w: %s waits for lock %q, held by %s, and not for %q", ErrRefused, ws.Name, lock.ID, lock.Holder, id)
+		return nil, fmt.Errorf("%w: %s waits for lock %q, held by %s, and not for %q", ErrRefused, ws.Name, lock.ID, cmp.Or(lock.Holder, "someone"), id)
 	}
 	return c.ask(ctx, ws, map[string]string{v1alpha1.UnlockAnnotation: id})
 }

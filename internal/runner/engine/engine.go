@@ -69,7 +69,7 @@ func (h *limitedBuffer) Write(p []byte) (int, error) {
 }
 
 // complete completes the result from the command's error and standard error.
-func (r *Result) complete(ctx context.Context, err error, stderr string) {
+func (r *Result) complete(ctx context.Context, started time.Time, err error, stderr string) {
 	if err == nil {
 		return
 	}
@@ -86,6 +86,8 @@ func (r *Result) complete(ctx context.Context, err error, stderr string) {
 	if crashed || !slices.ContainsFunc(r.Diagnostics, diagnose.Diagnostic.IsError) {
 		r.Stderr = stderr
 	}
+	host, _ := os.Hostname() // the engine, too, goes on without one
+	diagnose.DropCallersLock(r.Diagnostics, host, started)
 	r.Killed = r.Killed || crashed || slices.ContainsFunc(r.Diagnostics, lostProvider)
 }
 
@@ -106,13 +108,14 @@ func lostProvider(d diagnose.Diagnostic) bool {
 // never if that is 0.
 func (e *Engine) run(ctx context.Context, result *Result, stdout io.Writer, waitDelay time.Duration, command func() error) {
 	var stderr limitedBuffer
+	started := time.Now()
 	e.tf.SetStdout(stdout)
 	e.tf.SetStderr(&stderr)
 	err := errors.Join(e.tf.SetWaitDelay(waitDelay), e.setDebug())
 	if err == nil {
 		err = command()
 	}
-	result.complete(ctx, err, stderr.kept.String())
+	result.complete(ctx, started, err, stderr.kept.String())
 }
 
 func (e *Engine) setDebug() error {
@@ -137,11 +140,12 @@ func (e *Engine) runDirectly(ctx context.Context, stdout io.Writer, env []string
 	cmd.SysProcAttr = processAttributes()
 	cmd.Cancel = func() error { return cmd.Process.Signal(os.Interrupt) }
 	cmd.WaitDelay = killDelay
+	started := time.Now()
 	err := cmd.Run()
 	if errors.Is(err, exec.ErrWaitDelay) {
 		err = nil // It succeeded, and left a child such as an ssh master.
 	}
-	result.complete(ctx, err, stderr.kept.String())
+	result.complete(ctx, started, err, stderr.kept.String())
 	return &result
 }
 
