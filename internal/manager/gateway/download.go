@@ -1,6 +1,7 @@
 package gateway
 
 import (
+	"cmp"
 	"errors"
 	"io"
 	"net/http"
@@ -34,27 +35,41 @@ func (g *Gateway) getVersion(c *call, pick func(*ledger.Ledger) *ledger.Version)
 		return nil
 	}
 	err = g.send(c, version.Blob)
-	if _, missing := errors.AsType[*refusal](err); !missing {
+	if _, missing := errors.AsType[*refusal](err); !missing && !errors.Is(err, errCutShort) {
 		return err
 	}
 	// An apply beside a preview may just have replaced that version. The runner then asks again.
 	entry, loadErr := g.load(c, g.API)
-	if loadErr != nil {
-		return loadErr
+	isGone := loadErr == nil && pick(entry.Ledger) != nil && pick(entry.Ledger).Blob.Name == version.Blob.Name
+	switch {
+	case isGone:
+		return endAnswer(err)
+	case errors.Is(err, errCutShort):
+		panic(http.ErrAbortHandler)
 	}
-	if now := pick(entry.Ledger); now == nil || now.Blob.Name != version.Blob.Name {
-		return errBusy
+	return cmp.Or[error](loadErr, errBusy)
+}
+
+// errCutShort says that a later chunk is missing, when it is too late to answer with a refusal.
+var errCutShort = errors.New("a later chunk of the stored data is missing")
+
+// endAnswer lets an answer that was cut short end in order. The runner then finds the data damaged, and does not ask again.
+func endAnswer(err error) error {
+	if errors.Is(err, errCutShort) {
+		return nil
 	}
 	return err
 }
 
-// send answers with a blob. If it cannot send all of it, it breaks the connection.
+// send answers with a blob. If an error that may pass keeps it from sending all of it, it breaks the connection.
 func (g *Gateway) send(c *call, blob ledger.Blob) error {
 	sent, err := io.Copy(c.reply, g.Store.Open(c.Context(), c.key, blob))
-	if err != nil && sent > 0 {
+	switch {
+	case sent > 0 && apierrors.IsNotFound(err):
+		return errCutShort
+	case sent > 0 && err != nil:
 		panic(http.ErrAbortHandler)
-	}
-	if apierrors.IsNotFound(err) {
+	case apierrors.IsNotFound(err):
 		return &refusal{http.StatusNotFound, "stored data is missing: " + err.Error()}
 	}
 	return err
@@ -67,7 +82,7 @@ func (g *Gateway) getSource(c *call) error {
 		return err
 	}
 	if entry.Run.UsesDestroyInputs && entry.DestroyInputs != nil && entry.DestroyInputs.Source.Chunks > 0 {
-		return g.send(c, entry.DestroyInputs.Source)
+		return endAnswer(g.send(c, entry.DestroyInputs.Source))
 	}
 	ws, err := g.workspace(c, entry.Run)
 	if err != nil {

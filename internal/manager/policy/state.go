@@ -20,9 +20,11 @@ func (r *reportContext) checkState() *ledger.Pause {
 	moved := known.Backend.Type != "" && known.Backend != backend
 	replaced := known.Lineage != "" && seen.Lineage != known.Lineage
 	lost := replaced || seen.Resources == 0 && !r.mayHaveEmptied()
+	// A push to an empty backend makes a new lineage. A clean plan on as many resources shows that they have all arrived.
+	arrived := moved && seen.Resources == known.Resources && r.Report.Plan.Empty() && !r.partial() && !r.run.Destroy
 	confirm := "If this state is the right one, run: kubectl driftsafe state accept " + r.ws.Name
 	switch {
-	case known.Resources == 0:
+	case known.Resources == 0, arrived:
 	case moved && (lost || seen.Serial < known.Serial):
 		return &ledger.Pause{Kind: ledger.PauseState, Note: ledger.Note{Reason: v1alpha1.ReasonBackendChanged, Message: fmt.Sprintf(
 			"The backend changed (%s, now %s), and the new one does not hold the state that tracks %d resources. %s, or undo the change. %s",

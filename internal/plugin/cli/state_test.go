@@ -16,6 +16,7 @@ import (
 	"github.com/driftsafe/driftsafe/internal/plugin/cli"
 	"github.com/driftsafe/driftsafe/internal/testtool"
 	"github.com/driftsafe/driftsafe/test/scenario"
+	"github.com/driftsafe/driftsafe/test/servers"
 	"github.com/driftsafe/driftsafe/test/testenv"
 )
 
@@ -127,6 +128,35 @@ func TestMovingInFromTofuController(t *testing.T) {
 	if runs := w.Runs(); len(runs) != 1 || runs[0].Status.Outcome != v1alpha1.OutcomeNoChanges || w.Get().Status.State.Resources != 2 {
 		t.Errorf("got the runs %+v", runs)
 	}
+}
+
+func TestMovingToABackendThatGivesTheStateANewLineage(t *testing.T) {
+	s, u := newUser(t)
+	w := s.Apply("app", scenario.Module(counted))
+	w.WaitReady()
+	lineage := w.Ledger().State.Lineage
+	moved := counted + fmt.Sprintf("terraform {\n  backend \"http\" {\n    address = %q\n  }\n}\n", servers.NewBackend(t).URL)
+	w.Update(scenario.Module(moved))
+	w.WaitStalled(v1alpha1.ReasonBackendChanged)
+	shell(t, s, folderOf(t, map[string]string{"main.tf": moved}),
+		`terraform init && kubectl driftsafe state pull app -n "$NAMESPACE" > old.tfstate && terraform state push old.tfstate`)
+	u.run("retry", "app", "--wait")
+	if state := w.Ledger().State; state.Lineage == lineage || state.Resources != 2 || w.LastRun().Status.Outcome != v1alpha1.OutcomeNoChanges {
+		t.Errorf("got %+v after %+v", state, w.LastRun().Status)
+	}
+}
+
+func TestAStateThatLacksALaterChunkIsLostAtOnce(t *testing.T) {
+	s, u := newUser(t)
+	w := s.Apply("app", scenario.Module(counted), scenario.Suspend(true))
+	noise := make([]byte, 2<<20)
+	_, _ = rand.Read(noise)
+	u.typing(fmt.Sprintf(`{"version":4,"serial":1,"lineage":"l","outputs":{"o":{"type":"string","value":%q}}}`,
+		base64.StdEncoding.EncodeToString(noise))).run("state", "push", "app", "-")
+	chunk := w.Ledger().Current().Blob.Name + "-1"
+	testenv.Shared(t).Kubectl(t, "patch", "secret", "-n", s.Namespace, chunk, "--type=merge", "-p", `{"metadata": {"finalizers": null}}`)
+	testenv.Shared(t).Kubectl(t, "delete", "secret", "-n", s.Namespace, chunk)
+	u.start("resume", "app", "--wait").exits(cli.ExitStopped).says("StateLost")
 }
 
 func TestChangingTheBackendAndBack(t *testing.T) {
