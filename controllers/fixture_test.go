@@ -68,7 +68,7 @@ func newFixture(t *testing.T) *fixture {
 	scheme := runtime.NewScheme()
 	must(t, errors.Join(v1alpha1.AddToScheme(scheme), corev1.AddToScheme(scheme), batchv1.AddToScheme(scheme), policyv1.AddToScheme(scheme)))
 	api := fake.NewClientBuilder().WithScheme(scheme).WithStatusSubresource(&v1alpha1.TerraformWorkspace{}, &v1alpha1.WorkspaceRun{}).
-		WithIndex(&corev1.Secret{}, "type", func(secret client.Object) []string { return []string{"driftsafe.dev/store"} }).Build()
+		WithIndex(&corev1.Secret{}, "type", func(client.Object) []string { return []string{"driftsafe.dev/store"} }).Build()
 	c := &Cluster{API: api, Cache: currentCache{Client: api}, Ledgers: currentCache{Client: api}, Store: store.New(api), GatewayCA: func() string { return "ca" }}
 	c.Retention = c.Store.Retention("system")
 	must(t, c.Index(t.Context()))
