@@ -151,7 +151,8 @@ func newGateway(ctx context.Context, cluster *controllers.Cluster, o Options) (*
 		return nil, err
 	}
 	g := &gateway.Gateway{
-		API: cluster.API, Ledgers: cluster.Ledgers, Store: cluster.Store, Defaults: defaults, RetryBase: o.RetryBase, UnclaimedStates: cluster.UnclaimedStates,
+		API: cluster.API, Ledgers: cluster.Ledgers, Store: cluster.Store, Defaults: defaults, RetryBase: o.RetryBase,
+		Retention: cluster.Retention, UnclaimedStates: cluster.UnclaimedStates,
 		Resolver: &inputs.Resolver{API: cluster.API, Workspaces: cluster.API, Ledgers: cluster.API, Store: cluster.Store, Namespaces: o.WatchNamespaces},
 	}
 	informer, err := cluster.Ledgers.GetInformer(ctx, &corev1.Secret{})

@@ -73,9 +73,10 @@ func newFixture(t *testing.T) *fixture {
 			}
 			return c.Update(ctx, object, opts...)
 		},
-	}).Build()
+	}).WithIndex(&corev1.Secret{}, "type", func(client.Object) []string { return []string{"driftsafe.dev/store"} }).Build()
 	s := store.New(api)
 	f.Gateway = &Gateway{API: api, Ledgers: api, Store: s, Resolver: &inputs.Resolver{API: api, Workspaces: api, Ledgers: api, Store: s}}
+	f.Retention = s.Retention("system")
 	f.UnclaimedStates = func(context.Context, string) ([]store.Key, error) { return nil, nil }
 	t.Cleanup(f.background.Wait)
 	return f

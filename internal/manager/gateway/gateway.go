@@ -37,6 +37,8 @@ type Gateway struct {
 	Store    *store.Store
 	Resolver *inputs.Resolver
 	Defaults Defaults
+	// Retention has the states whose Secrets were deleted.
+	Retention *store.Retention
 	// UnclaimedStates lists the states of a namespace that no workspace claims.
 	UnclaimedStates func(ctx context.Context, namespace string) ([]store.Key, error)
 	// RetryBase is the wait before the first retry.

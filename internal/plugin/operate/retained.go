@@ -19,6 +19,8 @@ import (
 type Retention struct {
 	client *Client
 	states *store.Retention
+	// namespace is the manager's.
+	namespace string
 }
 
 // Retention returns the retained states of the manager in a namespace. For "", it searches for the manager.
@@ -26,7 +28,7 @@ func (c *Client) Retention(ctx context.Context, managerNamespace string) *Retent
 	if managerNamespace == "" {
 		managerNamespace = c.findManager(ctx)
 	}
-	return &Retention{client: c, states: c.store.Retention(managerNamespace)}
+	return &Retention{client: c, states: c.store.Retention(managerNamespace), namespace: managerNamespace}
 }
 
 // List returns the retained states, newest first.
@@ -71,6 +73,11 @@ func (r *Retention) State(ctx context.Context, about store.Retained) (*State, er
 // with that state name.
 func (r *Retention) Adopt(ctx context.Context, about store.Retained) error {
 	origin, namespace := about.Origin, &corev1.Namespace{}
+	if err := r.client.kube.Get(ctx, client.ObjectKey{Name: r.namespace}, namespace); err == nil && namespace.DeletionTimestamp != nil {
+		return fmt.Errorf("%w: namespace %s is being deleted, so no manager can hand the state over; save it with `kubectl driftsafe state pull %s --retained`",
+			ErrRefused, r.namespace, about.ID)
+	}
+	namespace = &corev1.Namespace{}
 	err := r.client.kube.Get(ctx, client.ObjectKey{Name: origin.Namespace}, namespace)
 	switch {
 	case apierrors.IsNotFound(err) || err == nil && namespace.DeletionTimestamp != nil:

@@ -164,6 +164,24 @@ func TestARenamedWorkspaceWaitsBeforeItCreatesAnythingAgain(t *testing.T) {
 	f.wantWhole(f.Apply("renamed", module, sc.StateName("app")))
 }
 
+func TestARenamedWorkspaceWaitsForARetainedStateToo(t *testing.T) {
+	f := start(t)
+	old := f.chain()
+	old.WaitReady()
+	old.Delete()
+	old.WaitGone()
+	f.deleteSecrets()
+	old.WaitRetained()
+	wantWait := func(words string) {
+		renamed := f.Apply("renamed", sc.Module(faketest.Header(f.cloud.Client)+chain), sc.NoApproval)
+		f.Contains("the message", sc.Ready(renamed.WaitReason(api.ReasonAwaitingApproval)).Message, words)
+	}
+	wantWait("unclaimed state app already tracks")
+	f.DeleteNamespace()
+	f.RecreateNamespace()
+	wantWait("unclaimed state app may already track")
+}
+
 func TestAWorkspaceThatOnlyInheritedAStateDestroysNothing(t *testing.T) {
 	f := start(t)
 	old := f.chain()
