@@ -24,6 +24,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/config"
 	"sigs.k8s.io/controller-runtime/pkg/healthz"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
 	ctrl "sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/controller-runtime/pkg/metrics/filters"
 	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
@@ -65,17 +66,15 @@ func Run(ctx context.Context, restConfig *rest.Config, o Options) error {
 		return err
 	}
 	// The replica reads as ready meanwhile, so that a rolling update goes on and removes the replicas that it waits for.
+	mayWrite := make(chan struct{})
 	err = mgr.Add(everyReplica(func(ctx context.Context) error {
-		err := awaitFormat1Replicas(ctx, cluster.API, o.Namespace)
-		if err == nil {
-			err = addControllers(mgr, cluster, o)
-		}
-		if err != nil {
+		if err := awaitFormat1Replicas(ctx, cluster.API, o.Namespace); err != nil {
 			return err
 		}
+		close(mayWrite)
 		return g.Serve(ctx, listener, keeper.TLSConfig())
 	}))
-	if err != nil {
+	if err := errors.Join(err, addControllers(mgr, mayWrite, cluster, o)); err != nil {
 		return err
 	}
 	return mgr.Start(ctx)
@@ -168,7 +167,8 @@ func newGateway(ctx context.Context, cluster *controllers.Cluster, o Options) (*
 	return g, err
 }
 
-func addControllers(mgr ctrl.Manager, cluster *controllers.Cluster, o Options) error {
+// addControllers adds the leader's work. The controllers start once mayWrite is closed.
+func addControllers(mgr ctrl.Manager, mayWrite <-chan struct{}, cluster *controllers.Cluster, o Options) error {
 	workspaces := &controllers.WorkspaceReconciler{
 		Cluster:  cluster,
 		Resolver: &inputs.Resolver{API: cluster.API, Workspaces: cluster.Cache, Ledgers: cluster.Ledgers, Store: cluster.Store, Namespaces: o.WatchNamespaces},
@@ -177,8 +177,9 @@ func addControllers(mgr ctrl.Manager, cluster *controllers.Cluster, o Options) e
 	workspaces.Poller = poll.New(o.PollInterval, os.TempDir(), workspaces.SourceChanged)
 	runs := &controllers.RunReconciler{Cluster: cluster, History: o.RunHistory, Limits: policy.Limits{Silence: o.Silence, RetryBase: o.RetryBase}}
 	runs.Queue = queue.New(o.MaxRuns, o.MaxRunsPerNamespace, runs.Wake)
+	delayed := delayingManager{mgr, mayWrite}
 	errs := []error{
-		workspaces.SetupWithManager(mgr), runs.SetupWithManager(mgr), (&controllers.RetentionReconciler{Cluster: cluster}).SetupWithManager(mgr),
+		workspaces.SetupWithManager(delayed), runs.SetupWithManager(delayed), (&controllers.RetentionReconciler{Cluster: cluster}).SetupWithManager(delayed),
 		mgr.Add(workspaces.Poller), mgr.Add(workspaces.Notifier), mgr.Add(&metrics.Fleet{Cache: cluster.Cache, Queue: runs.Queue}),
 	}
 	if o.WebhookAddress != "" {
@@ -187,6 +188,25 @@ func addControllers(mgr ctrl.Manager, cluster *controllers.Cluster, o Options) e
 		}}))
 	}
 	return errors.Join(errs...)
+}
+
+// delayingManager starts what is added to it on the leader, once start is closed. Adding a controller to a running
+// manager would not do: it would reconcile before all its watches are set.
+type delayingManager struct {
+	ctrl.Manager
+
+	start <-chan struct{}
+}
+
+func (m delayingManager) Add(work manager.Runnable) error {
+	return m.Manager.Add(manager.RunnableFunc(func(ctx context.Context) error {
+		select {
+		case <-m.start:
+			return work.Start(ctx)
+		case <-ctx.Done():
+			return nil
+		}
+	}))
 }
 
 // everyReplica is work that needs no leadership.
