@@ -24,7 +24,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/config"
 	"sigs.k8s.io/controller-runtime/pkg/healthz"
-	"sigs.k8s.io/controller-runtime/pkg/manager"
 	ctrl "sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/controller-runtime/pkg/metrics/filters"
 	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
@@ -198,8 +197,8 @@ type delayingManager struct {
 	start <-chan struct{}
 }
 
-func (m delayingManager) Add(work manager.Runnable) error {
-	return m.Manager.Add(manager.RunnableFunc(func(ctx context.Context) error {
+func (m delayingManager) Add(work ctrl.Runnable) error {
+	return m.Manager.Add(ctrl.RunnableFunc(func(ctx context.Context) error {
 		select {
 		case <-m.start:
 			return work.Start(ctx)
