@@ -126,7 +126,7 @@ func (w *subject) finishInTheDark(gate fakecloud.Gate) error {
 		return err
 	}
 	return w.retry("the engine to go on", func() error {
-		last := objectName(w.steps, 2)
+		last := w.objectName(w.steps, 2)
 		objects, err := w.cloud.Objects(w.Ctx, last)
 		if err == nil && len(objects) == 0 {
 			return fmt.Errorf("%s is not made", last)

@@ -66,7 +66,8 @@ func (w *subject) retry(what string, try func() error) error {
 	return nil
 }
 
-func objectName(step, i int) string { return fmt.Sprintf("step%d_%d", step, i) }
+// objectName differs for each subject. A first plan would otherwise wait, as after a rename, while another subject is deleted.
+func (w *subject) objectName(step, i int) string { return fmt.Sprintf("%s_step%d_%d", w.name, step, i) }
 
 func (w *subject) module() string {
 	var out strings.Builder
@@ -74,8 +75,8 @@ func (w *subject) module() string {
 	previous := ""
 	for step := 1; step <= w.steps; step++ {
 		for i := range objectsPerStep {
-			fmt.Fprintf(&out, "resource \"fake_object\" %[1]q {\n  name = %[1]q\n  depends_on = [%[2]s]\n}\n", objectName(step, i), previous)
-			previous = "fake_object." + objectName(step, i)
+			fmt.Fprintf(&out, "resource \"fake_object\" %[1]q {\n  name = %[1]q\n  depends_on = [%[2]s]\n}\n", w.objectName(step, i), previous)
+			previous = "fake_object." + w.objectName(step, i)
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(w.imports)) {
@@ -135,7 +136,7 @@ func (w *subject) endure(hand []fault) error {
 // suffer makes a change, and injects the fault in the middle of its apply.
 func (w *subject) suffer(f fault) error {
 	w.steps++
-	gate, err := w.cloud.Block(w.Ctx, fakecloud.Create, objectName(w.steps, 1), f.when)
+	gate, err := w.cloud.Block(w.Ctx, fakecloud.Create, w.objectName(w.steps, 1), f.when)
 	if err != nil {
 		return err
 	}
