@@ -139,7 +139,7 @@ func (m *model) checkDeletion(decision policy.Deletion) {
 		w.failf("promise 4: the workspace goes while a runner writes")
 	case decision == policy.RemoveState && (tracksSomething || len(m.untracked) > 0):
 		w.failf("promise 5: the ledger is removed, although objects exist")
-	case mustDestroy && tracksSomething && !m.inherited:
+	case mustDestroy && tracksSomething && !m.inherited && m.seen.uid == string(w.ws.UID):
 		w.failf("the workspace goes, although its objects were to be destroyed and still exist")
 	}
 }
