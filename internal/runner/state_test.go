@@ -209,8 +209,9 @@ func TestARefusedLockIsAMatterOfCredentials(t *testing.T) {
 	}
 }
 
-func TestARescuedStateIsNotGivenUpForSomeoneElsesLaterOne(t *testing.T) {
-	t.Parallel()
+// leaveRescuedState runs an apply whose state the backend refuses, and stops the run before that state is pushed.
+func leaveRescuedState(t *testing.T) (*pod, *httpBackend, protocol.Module) {
+	t.Helper()
 	backend, m := startBackend(t)
 	p := startPod(t, tofu)
 	p.plan(m)
@@ -220,6 +221,12 @@ func TestARescuedStateIsNotGivenUpForSomeoneElsesLaterOne(t *testing.T) {
 	p.with(func(h *held) { h.stop = true })
 	p.failed(p.report(), protocol.FailedRescue, "safe in the cluster")
 	p.with(func(h *held) { h.stop = false })
+	return p, backend, m
+}
+
+func TestARescuedStateIsNotGivenUpForSomeoneElsesLaterOne(t *testing.T) {
+	t.Parallel()
+	p, backend, m := leaveRescuedState(t)
 
 	theirs := fmt.Sprintf(`{"version": 4, "terraform_version": "1.5.7", "serial": 99, "lineage": %q, "outputs": {"x": {"value": 1, "type": "number"}}, "resources": []}`,
 		p.stored(protocol.RouteRescue).Lineage)
@@ -261,15 +268,7 @@ func TestRescueOfAnEncryptedState(t *testing.T) {
 
 func TestRescueByTheNextRun(t *testing.T) {
 	t.Parallel()
-	backend, m := startBackend(t)
-	p := startPod(t, tofu)
-	p.plan(m)
-	backend.with(func() { backend.readOnly = true })
-	p.send(protocol.Step{Kind: protocol.StepApply})
-	eventually(t, "the rescue", func() bool { return p.stored(protocol.RouteRescue).Resources == 1 })
-	p.with(func(h *held) { h.stop = true })
-	p.failed(p.report(), protocol.FailedRescue, "safe in the cluster")
-	p.with(func(h *held) { h.stop = false })
+	p, backend, m := leaveRescuedState(t)
 
 	next := protocol.Assignment{Module: m, HasRescue: true}
 	p.failed(p.assign(next), protocol.FailedRescue, "safe in the cluster")
